@@ -1,0 +1,104 @@
+// Package database opens the connection pool, and tells an outage from a bug.
+package database
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+const (
+	defaultPoolSize = 16
+
+	// A database that is silent for this long is treated as away, so that a
+	// dead connection does not use up the deadline of request after request.
+	connectTimeout = 5 * time.Second
+	pingTimeout    = time.Second
+)
+
+// Reader is a pool or a transaction, for a look-up that is used with both.
+type Reader interface {
+	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
+}
+
+// Open connects to the database at url and checks that the shop can use it.
+func Open(ctx context.Context, url string) (*pgxpool.Pool, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		if parseErr, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+			parseErr.ConnString = "..." // it may hold a password
+		}
+		return nil, fmt.Errorf("DATABASE_URL should look like postgres://user:password@host:5432/name: %w", err)
+	}
+	if !strings.Contains(url, "pool_max_conns") {
+		config.MaxConns = defaultPoolSize
+	}
+	config.PingTimeout = cmp.Or(config.PingTimeout, pingTimeout)
+	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, connectTimeout)
+
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, fmt.Errorf("DATABASE_URL: %w", err)
+	}
+	if err := check(ctx, pool); err != nil {
+		pool.Close()
+		return nil, err
+	}
+	return pool, nil
+}
+
+func check(ctx context.Context, pool *pgxpool.Pool) error {
+	var version int
+	var encoding string
+	err := pool.QueryRow(ctx, `SELECT current_setting('server_version_num')::int / 10000, current_setting('server_encoding')`).
+		Scan(&version, &encoding)
+
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot reach the database in DATABASE_URL: %w", err)
+	case version < 15:
+		return fmt.Errorf("DATABASE_URL names PostgreSQL %d; the shop needs 15 or later", version)
+	case encoding != "UTF8" && encoding != "SQL_ASCII": // SQL_ASCII keeps bytes as they come
+		return fmt.Errorf("DATABASE_URL names a database encoded in %s; create it with ENCODING 'UTF8'", encoding)
+	}
+	return nil
+}
+
+// Unavailable reports whether err means that the database was away, busy or
+// too slow, and not that something is wrong with the code.
+func Unavailable(err error) bool {
+	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		return true
+	}
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
+		for _, prefix := range passingStates {
+			if strings.HasPrefix(pgErr.Code, prefix) {
+				return true
+			}
+		}
+		return false
+	}
+	_, isNetwork := errors.AsType[net.Error](err) // includes a context's deadline
+	return isNetwork || errors.Is(err, context.Canceled) || errors.Is(err, pgconn.ErrConnClosed) ||
+		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+// passingStates are the SQLSTATE codes and classes that waiting may cure.
+var passingStates = []string{
+	"08",    // connection lost
+	"25006", // read-only: a failover is under way
+	"25P03", // idle in a transaction for too long
+	"40",    // serialization failure or deadlock
+	"53",    // out of connections, memory or disk
+	"55P03", // lock timeout
+	"57",    // statement cancelled, or shutting down
+}

@@ -1,0 +1,110 @@
+-- The shop. Its unique indexes are the second defence: each says what may exist
+-- only once, whatever key a request carries. Every rule about money is a
+-- constraint here as well as a check in Go.
+--
+-- Ids compare byte by byte (COLLATE "C"), which is fast and pages the same way
+-- in every locale. Indexes on a member's data lead with the member.
+
+-- +goose Up
+CREATE TABLE products (
+    id              text COLLATE "C" PRIMARY KEY,
+    name            text NOT NULL,
+    price           bigint NOT NULL CONSTRAINT price_positive CHECK (price > 0),
+    -- supply is the total ever offered and stock is supply - sold, so an
+    -- operator who repeats a PUT never undoes a sale.
+    supply          bigint NOT NULL,
+    sold            bigint NOT NULL DEFAULT 0,
+    once_per_member boolean NOT NULL,
+    active          boolean NOT NULL,
+
+    CONSTRAINT sold_within_supply CHECK (sold BETWEEN 0 AND supply)
+);
+
+CREATE TABLE addresses (
+    member_id text COLLATE "C" NOT NULL,
+    id        text COLLATE "C" NOT NULL,
+    label     jsonb NOT NULL, -- what goes on the parcel; the shop never looks inside
+
+    PRIMARY KEY (member_id, id)
+);
+
+-- A member's account row is also the lock that puts their requests in a line.
+CREATE TABLE point_accounts (
+    member_id text COLLATE "C" PRIMARY KEY,
+    balance   bigint NOT NULL DEFAULT 0 CONSTRAINT balance_not_negative CHECK (balance >= 0)
+);
+
+-- Orders and entries are numbered and timed while the account is locked, so a
+-- member's ids sort in the order in which things happened. now() would give the
+-- time at which the transaction began, before it waited for that lock.
+CREATE SEQUENCE order_numbers MAXVALUE 999999999999;
+CREATE SEQUENCE entry_numbers MAXVALUE 999999999999;
+
+CREATE TABLE orders (
+    member_id       text COLLATE "C" NOT NULL,
+    id              text COLLATE "C" NOT NULL DEFAULT 'ord_' || lpad(nextval('order_numbers')::text, 12, '0'),
+    checkout_id     text COLLATE "C",
+    -- No foreign key: products are never deleted, and checking one would have
+    -- every buyer of a popular product share a lock on its row.
+    product_id      text COLLATE "C" NOT NULL,
+    quantity        integer NOT NULL,
+    status          text COLLATE "C" NOT NULL DEFAULT 'placed',
+    created_at      timestamptz NOT NULL DEFAULT clock_timestamp(),
+
+    -- Copies, as they were when the order was placed.
+    product_name    text NOT NULL,
+    unit_price      bigint NOT NULL,
+    once_per_member boolean NOT NULL,
+    ship_to         jsonb NOT NULL,
+
+    PRIMARY KEY (member_id, id),
+    CONSTRAINT known_status CHECK (status IN ('placed', 'shipped', 'cancelled')),
+    CONSTRAINT quantity_allowed CHECK (quantity = 1 OR (quantity > 1 AND NOT once_per_member))
+);
+
+-- A checkout is paid once, even if its order is cancelled later.
+CREATE UNIQUE INDEX one_order_per_checkout ON orders (member_id, checkout_id)
+    WHERE checkout_id IS NOT NULL;
+
+-- A member holds one live order of a once-per-member product. Cancelling frees the place.
+CREATE UNIQUE INDEX one_order_per_member ON orders (member_id, product_id)
+    WHERE once_per_member AND status <> 'cancelled';
+
+-- The operator's queue.
+CREATE INDEX orders_by_status ON orders (status, id);
+
+CREATE TABLE point_entries (
+    member_id     text COLLATE "C" NOT NULL,
+    id            text COLLATE "C" NOT NULL DEFAULT 'ent_' || lpad(nextval('entry_numbers')::text, 12, '0'),
+    kind          text NOT NULL,
+    amount        bigint NOT NULL,
+    balance_after bigint NOT NULL,
+    reference     text COLLATE "C",
+    order_id      text COLLATE "C",
+    created_at    timestamptz NOT NULL DEFAULT clock_timestamp(),
+
+    PRIMARY KEY (member_id, id),
+    CONSTRAINT entry_has_order FOREIGN KEY (member_id, order_id) REFERENCES orders (member_id, id),
+    CONSTRAINT entry_fits_kind CHECK (CASE kind
+        WHEN 'grant'  THEN amount > 0 AND reference IS NOT NULL
+        WHEN 'debit'  THEN amount < 0 AND order_id IS NOT NULL
+        WHEN 'refund' THEN amount > 0 AND order_id IS NOT NULL
+        ELSE false
+    END)
+);
+
+CREATE UNIQUE INDEX one_grant_per_reference ON point_entries (member_id, reference) WHERE kind = 'grant';
+CREATE UNIQUE INDEX one_debit_per_order ON point_entries (member_id, order_id) WHERE kind = 'debit';
+CREATE UNIQUE INDEX one_refund_per_order ON point_entries (member_id, order_id) WHERE kind = 'refund';
+
+-- +goose StatementBegin
+CREATE FUNCTION refuse_entry_change() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE EXCEPTION 'point_entries is append-only: correct an entry with a new one';
+END
+$$;
+-- +goose StatementEnd
+
+CREATE TRIGGER entries_are_append_only
+    BEFORE UPDATE OR DELETE OR TRUNCATE ON point_entries
+    FOR EACH STATEMENT EXECUTE FUNCTION refuse_entry_change();
