@@ -1,0 +1,85 @@
+package web
+
+import (
+	"context"
+	"net/http"
+)
+
+// Code is one kind of problem. Its name and status are part of the API.
+type Code struct {
+	Name   string `json:"code"`
+	Status int    `json:"status"`
+	Title  string `json:"title"`
+	Advice string `json:"advice"` // what the client does next
+
+	// Retryable means that the same request should be resent unchanged.
+	Retryable bool `json:"retryable"`
+
+	// Refusal means that the shop considered the request and said no. The answer
+	// is stored under the key and replayed, as a success is.
+	Refusal bool `json:"stored"`
+}
+
+// Nothing was decided, and the request has to change. The key stays unused.
+var (
+	KeyMissing       = mistake(400, "idempotency_key_missing", "Idempotency key missing", "Make a unique value such as a UUID, and send it with every try of this request.")
+	KeyInvalid       = mistake(400, "idempotency_key_invalid", "Idempotency key not valid", "Send one key of 1 to 255 printable ASCII characters, such as a UUID.")
+	InvalidRequest   = mistake(400, "invalid_request", "Request not valid", "Correct the request and send it again.")
+	Unauthenticated  = mistake(401, "unauthenticated", "Not signed in", "Sign in, then resend the request with the same key, if it has one.")
+	Forbidden        = mistake(403, "forbidden", "Not allowed", "Use a token with the right role.")
+	NotFound         = mistake(404, "not_found", "Not found", "Check the path.")
+	MethodNotAllowed = mistake(405, "method_not_allowed", "Method not allowed", "Use a method from the Allow header.")
+	BodyTooLarge     = mistake(413, "body_too_large", "Body too large", "Send a smaller body.")
+	KeyReused        = mistake(422, "idempotency_key_reused", "Idempotency key reused", "Resend the first request unchanged to get its answer, or use a new key for a new request.")
+	SupplyBelowSold  = mistake(422, "supply_below_sold", "Supply below units sold", "Supply is the total ever offered; to stop sales, set active to false.")
+)
+
+// The outcome is not known yet.
+var (
+	RequestInProgress = retryable(409, "request_in_progress", "Request in progress")
+	InternalError     = retryable(500, "internal_error", "Internal error")
+	Unavailable       = retryable(503, "unavailable", "Shop unavailable")
+)
+
+// The shop said no.
+var (
+	DuplicateOrder       = refusal(409, "duplicate_order", "Checkout already paid", "Show that order; another purchase needs another checkout_id.")
+	PurchaseLimitReached = refusal(409, "purchase_limit_reached", "Purchase limit reached", "A member may hold one order of one unit.")
+	DuplicateGrant       = refusal(409, "duplicate_grant", "Points already granted", "Another earning event needs another reference.")
+	InvalidOrderState    = refusal(409, "invalid_order_state", "Order already shipped or cancelled", "Show the order as it is now.")
+	UnknownProduct       = refusal(422, "unknown_product", "Product not on sale", "Choose a product from /v1/products.")
+	UnknownAddress       = refusal(422, "unknown_address", "Address not found", "Save the address, or choose one from /v1/addresses.")
+	OutOfStock           = refusal(422, "out_of_stock", "Out of stock", "Order fewer, or wait for new stock.")
+	PriceChanged         = refusal(422, "price_changed", "Price changed", "Ask the member to confirm the new price.")
+	InsufficientPoints   = refusal(422, "insufficient_points", "Not enough points", "Earn more points, or order less.")
+)
+
+var codes = map[string]Code{}
+
+// ExplainCode serves the address in a problem's type.
+func ExplainCode(_ context.Context, in *Input) (Response, error) {
+	code, ok := codes[in.Path("code")]
+	if !ok {
+		return Response{}, NotFound.Problem("There is no such problem code.")
+	}
+	return JSON(http.StatusOK, code)
+}
+
+func mistake(status int, name, title, advice string) Code {
+	return register(Code{Name: name, Status: status, Title: title, Advice: advice})
+}
+
+func retryable(status int, name, title string) Code {
+	const advice = "Wait a moment, then resend the request unchanged, with the same key if it has one."
+	return register(Code{Name: name, Status: status, Title: title, Advice: advice, Retryable: true})
+}
+
+func refusal(status int, name, title, advice string) Code {
+	advice += " This answer is final for its key: trying again needs a new key."
+	return register(Code{Name: name, Status: status, Title: title, Advice: advice, Refusal: true})
+}
+
+func register(code Code) Code {
+	codes[code.Name] = code
+	return code
+}

@@ -1,0 +1,162 @@
+package web
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/pointshop/internal/auth"
+)
+
+// MaxAmount bounds prices, grants and supply. It keeps every total far inside
+// the integers that JavaScript can hold exactly.
+const MaxAmount = 1_000_000_000
+
+const (
+	maxText = 200 // characters, not bytes
+	idRule  = "1 to 64 letters, digits or ._- characters, starting with a letter or digit"
+)
+
+var idPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+
+// ValidID reports whether id can name a product, address, order, checkout or
+// earning event. A path with any other id names nothing, and is never sent to
+// the database.
+func ValidID(id string) bool {
+	return len(id) <= 64 && idPattern.MatchString(id)
+}
+
+// Has reports whether an optional field was sent. Null counts as absent.
+func (in *Input) Has(field string) bool {
+	if !slices.Contains(in.askedFields, field) {
+		in.askedFields = append(in.askedFields, field)
+	}
+	value, sent := in.fields[field]
+	return sent && value.Kind() != jsontext.KindNull
+}
+
+// ID returns a required field that holds an id.
+func (in *Input) ID(field string) (id string) {
+	if in.decode(field, &id, "must be text in double quotes") && !ValidID(id) {
+		in.reject(field, "must be "+idRule)
+	}
+	return id
+}
+
+// Int returns a required field that holds a whole number from least to most.
+func (in *Input) Int(field string, least, most int64) (n int64) {
+	if !in.require(field) {
+		return 0
+	}
+	n, err := strconv.ParseInt(string(in.fields[field]), 10, 64)
+	if err != nil || n < least || n > most {
+		in.reject(field, fmt.Sprintf("must be a whole number from %d to %d, with no quotes, point or exponent", least, most))
+	}
+	return n
+}
+
+// Bool returns a required field that holds true or false.
+func (in *Input) Bool(field string) (b bool) {
+	in.decode(field, &b, "must be true or false, with no quotes")
+	return b
+}
+
+// Text returns a required field that holds a line of text, exactly as sent.
+func (in *Input) Text(field string) string {
+	text, ok := in.line(field)
+	visible := func(r rune) bool { return !unicode.In(r, unicode.White_Space, unicode.Cf) }
+	if ok && !strings.ContainsFunc(text, visible) {
+		in.reject(field, "must not be blank")
+	}
+	return text
+}
+
+// OptionalText is like [Input.Text] for a field that may be blank, or absent (nil).
+func (in *Input) OptionalText(field string) *string {
+	if !in.Has(field) {
+		return nil
+	}
+	text, _ := in.line(field)
+	return &text
+}
+
+// Path returns a path parameter, percent-decoded once.
+func (in *Input) Path(name string) string {
+	value, _ := url.PathUnescape(in.request.PathValue(name)) // net/http has refused bad escapes
+	return value
+}
+
+// NewID returns a path parameter that names something to create.
+func (in *Input) NewID(name string) string {
+	id := in.Path(name)
+	if !ValidID(id) {
+		in.reject(name, "in the path must be "+idRule)
+	}
+	return id
+}
+
+// NewMemberID is like [Input.NewID] for a member.
+func (in *Input) NewMemberID(name string) string {
+	id := in.Path(name)
+	if !auth.ValidID(id) {
+		in.reject(name, "in the path must be "+auth.IDRule)
+	}
+	return id
+}
+
+// Choice returns a query parameter that is one of choices, or "" if absent.
+func (in *Input) Choice(name string, choices []string) string {
+	value := in.param(name)
+	if value != "" && !slices.Contains(choices, value) {
+		in.reject(name, "must be one of "+strings.Join(choices, ", "))
+	}
+	return value
+}
+
+func (in *Input) param(name string) string {
+	in.askedQuery = append(in.askedQuery, name)
+	if len(in.query[name]) > 1 {
+		in.reject(name, "is sent more than once")
+	}
+	return in.query.Get(name)
+}
+
+func (in *Input) line(field string) (text string, ok bool) {
+	switch {
+	case !in.decode(field, &text, "must be text in double quotes"):
+	case utf8.RuneCountInString(text) > maxText:
+		in.reject(field, fmt.Sprintf("must be at most %d characters long", maxText))
+	case strings.ContainsFunc(text, unicode.IsControl):
+		in.reject(field, "must not contain line breaks, tabs or other control characters")
+	default:
+		return text, true
+	}
+	return "", false
+}
+
+func (in *Input) decode(field string, into any, rule string) bool {
+	if !in.require(field) {
+		return false
+	}
+	if err := json.Unmarshal(in.fields[field], into); err != nil {
+		in.reject(field, rule)
+		return false
+	}
+	return true
+}
+
+func (in *Input) require(field string) bool {
+	if !in.Has(field) {
+		in.reject(field, "is required")
+		return false
+	}
+	return true
+}

@@ -1,0 +1,103 @@
+package web
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/go-chi/chi/v5/middleware"
+
+	"example.com/pointshop/internal/auth"
+)
+
+// RequestIDHeader carries the id under which a request is logged.
+const RequestIDHeader = "X-Request-Id"
+
+// Record is what the log and the metrics learn about a request. It has no place
+// for a token or a body, so neither can leak.
+type Record struct {
+	ID       string
+	Method   string
+	Route    string // the pattern, not the path; empty if none matched
+	Caller   auth.Caller
+	Key      string
+	Outcome  Outcome
+	Status   int
+	Code     string // of the problem, unless it was replayed
+	Err      error  // the cause of a 5xx
+	Duration time.Duration
+}
+
+type recordKey struct{}
+
+// recordOf returns the request's record, or a spare one outside [Observe].
+func recordOf(ctx context.Context) *Record {
+	if record, ok := ctx.Value(recordKey{}).(*Record); ok {
+		return record
+	}
+	return &Record{}
+}
+
+// Observe keeps a record of each request, and hands it to the observers when
+// the request has been answered.
+func Observe(observers ...func(Record)) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			start := time.Now()
+			record := &Record{ID: rand.Text(), Method: r.Method} // never an id that the caller chose
+			w.Header().Set(RequestIDHeader, record.ID)
+
+			watched := middleware.NewWrapResponseWriter(w, r.ProtoMajor)
+			next.ServeHTTP(watched, r.WithContext(context.WithValue(r.Context(), recordKey{}, record)))
+
+			record.Route = chi.RouteContext(r.Context()).RoutePattern()
+			record.Status = watched.Status()
+			record.Duration = time.Since(start)
+			for _, observe := range observers {
+				observe(*record)
+			}
+		})
+	}
+}
+
+// Log returns an observer that writes one line for each request.
+func Log(log *slog.Logger) func(Record) {
+	return func(r Record) {
+		level := slog.LevelInfo
+		switch {
+		case r.Status == http.StatusInternalServerError:
+			level = slog.LevelError
+		case r.Status == http.StatusServiceUnavailable:
+			level = slog.LevelWarn
+		case r.Route == "/healthz" || r.Route == "/readyz":
+			level = slog.LevelDebug // probes would drown everything else
+		}
+
+		attrs := []slog.Attr{
+			slog.String("request_id", r.ID),
+			slog.String("method", printable(r.Method)),
+			slog.String("route", r.Route),
+			slog.Int("status", r.Status),
+			slog.Float64("ms", float64(r.Duration.Microseconds())/1000),
+		}
+		if r.Caller.ID != "" {
+			attrs = append(attrs, slog.String("caller", r.Caller.String()))
+		}
+		if r.Key != "" {
+			attrs = append(attrs, slog.String("key", r.Key))
+		}
+		if r.Outcome != "" {
+			attrs = append(attrs, slog.String("key_outcome", string(r.Outcome)))
+		}
+		if r.Code != "" {
+			attrs = append(attrs, slog.String("code", r.Code))
+		}
+		if r.Err != nil {
+			attrs = append(attrs, slog.String("error", r.Err.Error()))
+		}
+		log.LogAttrs(context.Background(), level, "request", attrs...)
+	}
+}

@@ -1,0 +1,127 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/go-chi/chi/v5/middleware"
+	"github.com/go-chi/cors"
+
+	"example.com/pointshop/internal/auth"
+	"example.com/pointshop/internal/idempotency"
+)
+
+var methods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete}
+
+// NewRouter returns a router on which every failure is a problem, a panic and
+// an unknown route included. The middlewares run first, in the order given.
+func NewRouter(middlewares ...func(http.Handler) http.Handler) *chi.Mux {
+	router := chi.NewRouter()
+	router.Use(middlewares...)
+	router.Use(recoverPanic, keepPrivate, routeOnEscapedPath, middleware.GetHead)
+
+	router.NotFound(noRoute(router))
+	router.MethodNotAllowed(noRoute(router))
+	return router
+}
+
+// Require lets in the callers that have one of the roles.
+func Require(verify auth.Verifier, roles ...auth.Role) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			caller, err := verify.Caller(r.Header)
+			if err != nil {
+				w.Header().Set("WWW-Authenticate", `Bearer realm="pointshop"`)
+				WriteError(w, r, Unauthenticated.Problem(sentence(err)))
+				return
+			}
+			recordOf(r.Context()).Caller = caller
+			if !slices.Contains(roles, caller.Role) {
+				WriteError(w, r, Forbidden.Problem(fmt.Sprintf("This route is not for the role %s.", caller.Role)))
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	}
+}
+
+// Deadline gives each request one deadline, which covers its waits for a
+// connection and for locks.
+func Deadline(timeout time.Duration) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			ctx, cancel := context.WithTimeout(r.Context(), timeout)
+			defer cancel()
+			next.ServeHTTP(w, r.WithContext(ctx))
+		})
+	}
+}
+
+// CORS lets pages on the origins send a key, and read the headers that a
+// correct client needs.
+func CORS(origins []string) func(http.Handler) http.Handler {
+	if len(origins) == 0 { // to the library, none means all
+		return func(next http.Handler) http.Handler { return next }
+	}
+	return cors.Handler(cors.Options{
+		AllowedOrigins: origins,
+		AllowedMethods: methods,
+		AllowedHeaders: []string{"Authorization", "Content-Type", idempotency.KeyHeader},
+		ExposedHeaders: []string{idempotency.ReplayedHeader, "Location", "Retry-After", RequestIDHeader},
+		MaxAge:         600,
+	})
+}
+
+func recoverPanic(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				WriteError(w, r, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+			}
+		}()
+		next.ServeHTTP(w, r)
+	})
+}
+
+// keepPrivate keeps answers out of caches, and browsers from reading them as HTML.
+func keepPrivate(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		next.ServeHTTP(w, r)
+	})
+}
+
+// routeOnEscapedPath has parameters always arrive escaped, for [Input.Path] to
+// decode once. Left alone, chi escapes them for some URLs and not for others.
+func routeOnEscapedPath(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		chi.RouteContext(r.Context()).RoutePath = r.URL.EscapedPath()
+		next.ServeHTTP(w, r)
+	})
+}
+
+// noRoute answers 405 if another method would have matched, and otherwise 404.
+func noRoute(router *chi.Mux) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var allowed []string
+		for _, method := range methods {
+			asRouted := strings.Replace(method, http.MethodHead, http.MethodGet, 1)
+			if router.Match(chi.NewRouteContext(), asRouted, r.URL.EscapedPath()) {
+				allowed = append(allowed, method)
+			}
+		}
+		if len(allowed) == 0 {
+			WriteError(w, r, NotFound.Problem("There is no such route; /openapi.yaml lists them."))
+			return
+		}
+		w.Header().Set("Allow", strings.Join(allowed, ", "))
+		WriteError(w, r, MethodNotAllowed.Problem("This path does not take that method."))
+	}
+}
