@@ -1,0 +1,114 @@
+package order
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/internal/web"
+)
+
+const maxQuantity = 100
+
+// API serves the routes for orders.
+type API struct {
+	Pool *pgxpool.Pool
+	Keys *idempotency.Store
+}
+
+// Place places an order for the caller.
+func (api API) Place(ctx context.Context, in *web.Input) (web.Response, error) {
+	req := Request{
+		Member:    in.Caller.ID,
+		ProductID: in.ID("product_id"),
+		Quantity:  in.Int("quantity", 1, maxQuantity),
+		AddressID: in.ID("address_id"),
+	}
+	if in.Has("checkout_id") {
+		req.CheckoutID = new(in.ID("checkout_id"))
+	}
+	if in.Has("expected_unit_price") {
+		req.ExpectedUnitPrice = new(in.Int("expected_unit_price", 1, web.MaxAmount))
+	}
+
+	return web.Once(ctx, api.Keys, in, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
+		order, err := Place(ctx, tx, req)
+		if err != nil {
+			return web.Response{}, err
+		}
+		response, err := web.JSON(http.StatusCreated, order)
+		response.Location = "/v1/orders/" + order.ID
+		return response, err
+	})
+}
+
+// Cancel cancels one of the caller's orders.
+func (api API) Cancel(ctx context.Context, in *web.Input) (web.Response, error) {
+	return web.Once(ctx, api.Keys, in, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
+		return show(Cancel(ctx, tx, in.Caller.ID, in.Path("order")))
+	})
+}
+
+// Ship ships a member's order.
+func (api API) Ship(ctx context.Context, in *web.Input) (web.Response, error) {
+	return web.Once(ctx, api.Keys, in, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
+		return show(Ship(ctx, tx, in.Path("member"), in.Path("order")))
+	})
+}
+
+// Get shows one of the caller's orders as it is now.
+func (api API) Get(ctx context.Context, in *web.Input) (web.Response, error) {
+	if err := in.Err(); err != nil {
+		return web.Response{}, err
+	}
+	return show(Find(ctx, api.Pool, in.Caller.ID, in.Path("order")))
+}
+
+// List lists the caller's orders, newest first.
+func (api API) List(ctx context.Context, in *web.Input) (web.Response, error) {
+	page := in.Page("orders")
+	if err := in.Err(); err != nil {
+		return web.Response{}, err
+	}
+	rows, err := api.Pool.Query(ctx, `
+		SELECT `+columns+` FROM orders WHERE member_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3`,
+		in.Caller.ID, page.Before(), page.Fetch())
+	if err != nil {
+		return web.Response{}, fmt.Errorf("list orders: %w", err)
+	}
+	return web.Paged(page, rows, scan, func(o Order) string { return o.ID })
+}
+
+// Queue lists every member's orders, newest first, in one status or in all.
+func (api API) Queue(ctx context.Context, in *web.Input) (web.Response, error) {
+	statuses := []string{placed, shipped, cancelled}
+	if status := in.Choice("status", statuses); status != "" {
+		statuses = []string{status}
+	}
+	page := in.Page("queue")
+	if err := in.Err(); err != nil {
+		return web.Response{}, err
+	}
+	// Merging a page of each status lets one index serve both forms of the list.
+	rows, err := api.Pool.Query(ctx, `
+		SELECT page.* FROM unnest($1::text[]) AS wanted, LATERAL (
+			SELECT `+columns+` FROM orders WHERE status = wanted AND id < $2 ORDER BY id DESC LIMIT $3
+		) AS page
+		ORDER BY id DESC LIMIT $3`,
+		statuses, page.Before(), page.Fetch())
+	if err != nil {
+		return web.Response{}, fmt.Errorf("list the queue: %w", err)
+	}
+	return web.Paged(page, rows, scan, func(o Order) string { return o.ID })
+}
+
+func show(order Order, err error) (web.Response, error) {
+	if err != nil {
+		return web.Response{}, err
+	}
+	return web.JSON(http.StatusOK, order)
+}

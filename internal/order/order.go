@@ -1,0 +1,80 @@
+// Package order places, cancels, ships and reads orders. Start at [Place].
+//
+// Nothing here knows about retries: the idempotency key deals with those before
+// this code runs. This is the second defence, against a separate request for
+// something that may exist only once.
+package order
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"example.com/pointshop/internal/address"
+	"example.com/pointshop/internal/database"
+	"example.com/pointshop/internal/web"
+)
+
+// An order is placed, and then either shipped or cancelled.
+const (
+	placed    = "placed"
+	shipped   = "shipped"
+	cancelled = "cancelled"
+)
+
+// Order is one purchase. Its name, price and address are copies, which later
+// changes to the product or the address do not touch.
+type Order struct {
+	ID          string        `json:"id"`
+	MemberID    string        `json:"member_id"`
+	CheckoutID  *string       `json:"checkout_id"`
+	ProductID   string        `json:"product_id"`
+	ProductName string        `json:"product_name"`
+	UnitPrice   int64         `json:"unit_price"`
+	Quantity    int64         `json:"quantity"`
+	Total       int64         `json:"total"`
+	Status      string        `json:"status"`
+	ShipTo      address.Label `json:"ship_to"`
+	CreatedAt   time.Time     `json:"created_at"`
+
+	oncePerMember bool
+}
+
+// Find returns the member's order that name stands for: an order's id, or
+// "checkout:" and a checkout id. Another member's order is not found.
+func Find(ctx context.Context, db database.Reader, member, name string) (Order, error) {
+	query := `SELECT ` + columns + ` FROM orders WHERE member_id = $1 AND id = $2`
+	id, isCheckout := strings.CutPrefix(name, "checkout:")
+	if isCheckout {
+		query = `SELECT ` + columns + ` FROM orders WHERE member_id = $1 AND checkout_id = $2`
+	}
+	if !web.ValidID(id) {
+		return Order{}, errNotFound
+	}
+
+	order, err := scan(db.QueryRow(ctx, query, member, id))
+	if errors.Is(err, pgx.ErrNoRows) {
+		return Order{}, errNotFound
+	}
+	if err != nil {
+		return Order{}, fmt.Errorf("read the order: %w", err)
+	}
+	return order, nil
+}
+
+var errNotFound error = web.NotFound.Problem("There is no such order, though one that is still being placed may yet appear.")
+
+const columns = `id, member_id, checkout_id, product_id, product_name, unit_price, quantity,
+	status, ship_to, created_at, once_per_member`
+
+func scan(row pgx.Row) (o Order, err error) {
+	err = row.Scan(&o.ID, &o.MemberID, &o.CheckoutID, &o.ProductID, &o.ProductName, &o.UnitPrice, &o.Quantity,
+		&o.Status, &o.ShipTo, &o.CreatedAt, &o.oncePerMember)
+	o.Total = o.UnitPrice * o.Quantity
+	o.CreatedAt = o.CreatedAt.UTC()
+	return o, err
+}

@@ -1,0 +1,130 @@
+package order
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"example.com/pointshop/internal/address"
+	"example.com/pointshop/internal/point"
+	"example.com/pointshop/internal/product"
+	"example.com/pointshop/internal/web"
+)
+
+// Request is what a member asks to buy.
+type Request struct {
+	Member            string
+	ProductID         string
+	Quantity          int64
+	AddressID         string
+	CheckoutID        *string // the cart being paid; nil for a one-click order
+	ExpectedUnitPrice *int64  // the price that the member saw, if the client says
+}
+
+// Place writes the order, debits the points and takes the stock. On any error,
+// a refusal included, the caller must roll back what it wrote.
+func Place(ctx context.Context, tx pgx.Tx, req Request) (Order, error) {
+	// From here on, nothing else changes this member's points or orders.
+	account, err := point.Lock(ctx, tx, req.Member)
+	if err != nil {
+		return Order{}, err
+	}
+
+	// The order comes first, so that a duplicate is told that it is one, and not
+	// that the points or the stock which the original just used are missing.
+	order, err := insert(ctx, tx, req)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return Order{}, whyNotInserted(ctx, tx, req)
+	}
+	if err != nil {
+		return Order{}, fmt.Errorf("insert the order: %w", err)
+	}
+
+	if req.ExpectedUnitPrice != nil && *req.ExpectedUnitPrice != order.UnitPrice {
+		return Order{}, web.PriceChanged.Problem(fmt.Sprintf("The price is now %d points.", order.UnitPrice)).
+			With("unit_price", order.UnitPrice)
+	}
+	if err := point.Debit(ctx, tx, account, order.ID, order.Total); err != nil {
+		return Order{}, err
+	}
+
+	// Stock comes last: every buyer of the product waits for this row until we commit.
+	terms := product.Terms{Price: order.UnitPrice, OncePerMember: order.oncePerMember}
+	if err := product.Take(ctx, tx, order.ProductID, order.Quantity, terms); err != nil {
+		return Order{}, err
+	}
+	return order, nil
+}
+
+// insert writes the order with copies of its product and address, or returns
+// [pgx.ErrNoRows] if it may not exist.
+//
+// ON CONFLICT names no index because there are two, one_order_per_checkout and
+// one_order_per_member, and a duplicate can trip either or both.
+func insert(ctx context.Context, tx pgx.Tx, req Request) (Order, error) {
+	return scan(tx.QueryRow(ctx, `
+		INSERT INTO orders (member_id, checkout_id, quantity, product_id, product_name, unit_price, once_per_member, ship_to)
+		SELECT a.member_id, $4, $5::integer, p.id, p.name, p.price, p.once_per_member, a.label
+		FROM products p, addresses a
+		WHERE a.member_id = $1 AND a.id = $2
+		  AND p.id = $3 AND p.active AND ($5 = 1 OR NOT p.once_per_member)
+		ON CONFLICT DO NOTHING
+		RETURNING `+columns,
+		req.Member, req.AddressID, req.ProductID, req.CheckoutID, req.Quantity))
+}
+
+// whyNotInserted returns the first refusal that applies. The account is locked,
+// so an order that was in the way is still there to be named.
+func whyNotInserted(ctx context.Context, tx pgx.Tx, req Request) error {
+	if req.CheckoutID != nil {
+		paid, err := Find(ctx, tx, req.Member, "checkout:"+*req.CheckoutID)
+		if err == nil {
+			return conflict(web.DuplicateOrder, "This checkout was paid by order %s.", paid)
+		}
+		if !errors.Is(err, errNotFound) {
+			return err
+		}
+	}
+
+	item, err := product.Find(ctx, tx, req.ProductID)
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		return fmt.Errorf("read the product: %w", err)
+	}
+	if !item.Active {
+		return web.UnknownProduct.Problem(fmt.Sprintf("No product %s is on sale.", req.ProductID))
+	}
+
+	hasAddress, err := address.Exists(ctx, tx, req.Member, req.AddressID)
+	if err != nil {
+		return fmt.Errorf("read the address: %w", err)
+	}
+	if !hasAddress {
+		return web.UnknownAddress.Problem(fmt.Sprintf("The member has no address %s.", req.AddressID))
+	}
+
+	if item.OncePerMember {
+		held, err := scan(tx.QueryRow(ctx, `
+			SELECT `+columns+` FROM orders
+			WHERE member_id = $1 AND product_id = $2 AND once_per_member AND status <> 'cancelled'`,
+			req.Member, req.ProductID))
+		switch {
+		case err == nil:
+			return conflict(web.PurchaseLimitReached, "The member already has this product, in order %s.", held)
+		case !errors.Is(err, pgx.ErrNoRows):
+			return fmt.Errorf("find the member's first order: %w", err)
+		case req.Quantity > 1:
+			return web.PurchaseLimitReached.Problem("This product is sold once per member.")
+		}
+	}
+
+	// The product or the address was saved between the insert and these reads.
+	return web.Unavailable.Problem("The product or address changed while the order was being placed, so nothing was ordered.")
+}
+
+// conflict is a refusal that names the order which is in the way.
+func conflict(code web.Code, format string, existing Order) error {
+	return code.Problem(fmt.Sprintf(format, existing.ID)).
+		With("order_id", existing.ID).With("order_status", existing.Status)
+}

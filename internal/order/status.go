@@ -1,0 +1,65 @@
+package order
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"example.com/pointshop/internal/auth"
+	"example.com/pointshop/internal/point"
+	"example.com/pointshop/internal/product"
+	"example.com/pointshop/internal/web"
+)
+
+// Cancel cancels a placed order, refunds what was paid and puts the stock back.
+// name is as for [Find].
+func Cancel(ctx context.Context, tx pgx.Tx, member, name string) (Order, error) {
+	account, err := point.Lock(ctx, tx, member)
+	if err != nil {
+		return Order{}, err
+	}
+	order, err := move(ctx, tx, member, name, cancelled)
+	if err != nil {
+		return Order{}, err
+	}
+	if err := point.Refund(ctx, tx, account, order.ID, order.Total); err != nil {
+		return Order{}, err
+	}
+	if err := product.Restock(ctx, tx, order.ProductID, order.Quantity); err != nil {
+		return Order{}, err
+	}
+	return order, nil
+}
+
+// Ship marks a placed order as shipped, after which it cannot be cancelled.
+func Ship(ctx context.Context, tx pgx.Tx, member, name string) (Order, error) {
+	if !auth.ValidID(member) {
+		return Order{}, errNotFound
+	}
+	// No points move, but every change to a member's orders takes this lock.
+	if _, err := point.Lock(ctx, tx, member); err != nil {
+		return Order{}, err
+	}
+	return move(ctx, tx, member, name, shipped)
+}
+
+// move takes an order from placed to another status. The WHERE clause is the
+// guard: of any number of cancels and ships, one finds the order still placed.
+func move(ctx context.Context, tx pgx.Tx, member, name, status string) (Order, error) {
+	order, err := Find(ctx, tx, member, name)
+	if err != nil {
+		return Order{}, err
+	}
+	tag, err := tx.Exec(ctx, `UPDATE orders SET status = $3 WHERE member_id = $1 AND id = $2 AND status = 'placed'`,
+		member, order.ID, status)
+	if err != nil {
+		return Order{}, fmt.Errorf("mark the order %s: %w", status, err)
+	}
+	if tag.RowsAffected() == 0 {
+		return Order{}, web.InvalidOrderState.Problem(fmt.Sprintf("Order %s is already %s.", order.ID, order.Status)).
+			With("order_status", order.Status)
+	}
+	order.Status = status
+	return order, nil
+}
