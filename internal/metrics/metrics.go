@@ -1,0 +1,84 @@
+// Package metrics counts requests and watches the pool, for Prometheus. No
+// label holds anything that a client chose, so the number of series is bounded.
+package metrics
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"example.com/pointshop/internal/web"
+)
+
+// Metrics holds one server's series.
+type Metrics struct {
+	registry  *prometheus.Registry
+	requests  *prometheus.CounterVec
+	durations *prometheus.HistogramVec
+	outcomes  *prometheus.CounterVec
+	refusals  *prometheus.CounterVec
+}
+
+// New registers the series.
+func New(pool *pgxpool.Pool) *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	add := promauto.With(prometheus.WrapRegistererWithPrefix("pointshop_", registry))
+
+	m := &Metrics{
+		registry: registry,
+		requests: add.NewCounterVec(prometheus.CounterOpts{
+			Name: "http_requests_total", Help: "Requests answered.",
+		}, []string{"method", "route", "status"}),
+		durations: add.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "http_request_duration_seconds", Help: "Time to answer a request.",
+			Buckets: prometheus.ExponentialBuckets(0.001, 2, 15),
+		}, []string{"method", "route"}),
+		outcomes: add.NewCounterVec(prometheus.CounterOpts{
+			Name: "key_outcomes_total", Help: "What idempotency keys did to requests.",
+		}, []string{"outcome"}),
+		refusals: add.NewCounterVec(prometheus.CounterOpts{
+			Name: "refusals_total", Help: "Answers with a 4xx problem, not counting replays.",
+		}, []string{"code"}),
+	}
+	for _, outcome := range []web.Outcome{web.Ran, web.Replayed, web.InProgress, web.Reused} {
+		m.outcomes.WithLabelValues(string(outcome)) // start at 0, so that the first one shows as a rise
+	}
+
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "pool_max_connections", Help: "Size of the connection pool."},
+		func() float64 { return float64(pool.Stat().MaxConns()) })
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "pool_acquired_connections", Help: "Connections in use."},
+		func() float64 { return float64(pool.Stat().AcquiredConns()) })
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "pool_idle_connections", Help: "Connections open and free."},
+		func() float64 { return float64(pool.Stat().IdleConns()) })
+	add.NewCounterFunc(prometheus.CounterOpts{Name: "pool_wait_seconds_total", Help: "Time spent waiting for a free connection."},
+		func() float64 { return pool.Stat().EmptyAcquireWaitTime().Seconds() })
+	return m
+}
+
+// Observe counts one request.
+func (m *Metrics) Observe(r web.Record) {
+	if r.Route == "" {
+		r.Method, r.Route = "other", "unmatched"
+	}
+	m.requests.WithLabelValues(r.Method, r.Route, strconv.Itoa(r.Status)).Inc()
+	m.durations.WithLabelValues(r.Method, r.Route).Observe(r.Duration.Seconds())
+	if r.Outcome != "" {
+		m.outcomes.WithLabelValues(string(r.Outcome)).Inc()
+	}
+	if r.Code != "" && r.Status < http.StatusInternalServerError {
+		m.refusals.WithLabelValues(r.Code).Inc()
+	}
+}
+
+// Handler serves /metrics.
+func (m *Metrics) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}))
+	return mux
+}
