@@ -1,0 +1,32 @@
+PORT ?= 8080
+
+.PHONY: help run test test-browser test-compose chaos bench lint check
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
+
+run: ## Run the demo without Docker; Ctrl-C stops it and removes its data
+	go build -o bin/server ./cmd/server
+	@DEMO=true ADDR=127.0.0.1:$(PORT) scripts/postgres exec -- bin/server || [ $$? -eq 130 ]
+
+test: ## Run the tests with the race detector
+	go test -race ./...
+
+test-browser: ## Test the demo page in Chromium
+	go test -tags browser -count=1 -run Browser ./test
+
+test-compose: ## Bring docker-compose.yml up from an empty volume and send it api.http
+	scripts/test-compose
+
+chaos: ## Break three servers and PostgreSQL under load, and count lost and doubled points
+	go run ./test/chaos $(ARGS)
+
+bench: ## Measure what the key costs
+	go build -o bin/ ./cmd/server ./bench
+	scripts/postgres exec --set shared_buffers=1GB --set max_wal_size=8GB -- bin/bench $(ARGS)
+
+lint: ## Lint the Go, the shell and the JavaScript
+	scripts/lint
+
+check: lint test test-browser test-compose ## Everything that CI runs
+	go run ./test/chaos -intents 3000 -faults 6

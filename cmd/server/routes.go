@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"example.com/pointshop"
+	"example.com/pointshop/internal/address"
+	"example.com/pointshop/internal/auth"
+	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/internal/order"
+	"example.com/pointshop/internal/point"
+	"example.com/pointshop/internal/product"
+	"example.com/pointshop/internal/web"
+)
+
+// routes is every route of the shop. Each POST takes an idempotency key.
+func routes(s settings, pool *pgxpool.Pool, verify auth.Verifier, observers ...func(web.Record)) *chi.Mux {
+	var (
+		keys      = keyStore(s, pool)
+		orders    = order.API{Pool: pool, Keys: keys}
+		points    = point.API{Pool: pool, Keys: keys}
+		products  = product.API{Pool: pool}
+		addresses = address.API{Pool: pool}
+
+		router   = web.NewRouter(web.Observe(observers...), web.CORS(s.corsOrigins), web.Deadline(s.requestTimeout))
+		member   = router.With(web.Require(verify, auth.Member))
+		admin    = router.With(web.Require(verify, auth.Admin))
+		signedIn = router.With(web.Require(verify, auth.Member, auth.Admin))
+	)
+	route := func(who chi.Router, pattern string, handler web.Handler) { who.Handle(pattern, handler) }
+
+	route(member, "POST /v1/orders", orders.Place)
+	route(member, "GET /v1/orders", orders.List)
+	route(member, "GET /v1/orders/{order}", orders.Get)
+	route(member, "POST /v1/orders/{order}/cancel", orders.Cancel)
+	route(member, "GET /v1/points", points.Balance)
+	route(member, "GET /v1/points/entries", points.Entries)
+	route(member, "GET /v1/addresses", addresses.List)
+	route(member, "PUT /v1/addresses/{id}", addresses.Put)
+	route(member, "DELETE /v1/addresses/{id}", addresses.Delete)
+
+	route(signedIn, "GET /v1/products", products.List)
+	route(signedIn, "GET /v1/products/{id}", products.Get)
+
+	route(admin, "PUT /v1/admin/products/{id}", products.Put)
+	route(admin, "POST /v1/admin/members/{member}/grants", points.Grant)
+	route(admin, "GET /v1/admin/orders", orders.Queue)
+	route(admin, "POST /v1/admin/members/{member}/orders/{order}/ship", orders.Ship)
+
+	route(router, "GET /healthz", alive)
+	route(router, "GET /readyz", ready(pool))
+	route(router, "GET /openapi.yaml", spec)
+	route(router, "GET /problems/{code}", web.ExplainCode)
+	return router
+}
+
+func keyStore(s settings, pool *pgxpool.Pool) *idempotency.Store {
+	return idempotency.NewStore(pool, idempotency.Config{TTL: s.keyTTL, Timeout: s.requestTimeout})
+}
+
+func alive(context.Context, *web.Input) (web.Response, error) {
+	return web.JSON(http.StatusOK, map[string]string{"status": "ok"})
+}
+
+func ready(pool *pgxpool.Pool) web.Handler {
+	return func(ctx context.Context, in *web.Input) (web.Response, error) {
+		if err := pool.Ping(ctx); err != nil {
+			return web.Response{}, err
+		}
+		return alive(ctx, in)
+	}
+}
+
+func spec(context.Context, *web.Input) (web.Response, error) {
+	return web.Response{Status: http.StatusOK, ContentType: "application/yaml", Body: pointshop.OpenAPI}, nil
+}

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/errgroup"
+
+	"example.com/pointshop/internal/auth"
+	"example.com/pointshop/internal/database"
+	"example.com/pointshop/internal/demo"
+	"example.com/pointshop/internal/metrics"
+	"example.com/pointshop/internal/web"
+	"example.com/pointshop/migrations"
+)
+
+// serve runs the shop until ctx ends, and then finishes the requests in flight.
+func serve(ctx context.Context) error {
+	s, err := readSettings()
+	if err != nil {
+		return err
+	}
+	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: s.logLevel}))
+
+	pool, err := database.Open(ctx, s.databaseURL)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+
+	prepare := migrations.Check
+	if s.migrate {
+		prepare = migrations.Up
+	}
+	if err := prepare(ctx, pool); err != nil {
+		return err
+	}
+
+	meters := metrics.New(pool)
+	verify := auth.JWT(s.jwtSecret)
+	if s.demo {
+		verify = demo.Tokens(verify)
+	}
+	router := routes(s, pool, verify, web.Log(log), meters.Observe)
+	var handler http.Handler = router
+
+	if s.demo {
+		shopOn := func(pool *pgxpool.Pool) http.Handler { return routes(s, pool, verify) }
+		gateway, err := demo.Install(ctx, router, demo.Config{Pool: pool, Verify: verify, Timeout: s.requestTimeout, ShopOn: shopOn})
+		if err != nil {
+			return err
+		}
+		defer gateway.Close()
+		handler = gateway
+	}
+
+	// Bind both ports before serving on either, so that a taken one stops the start.
+	var metricsListener net.Listener
+	if s.metricsAddr != "" {
+		if metricsListener, err = net.Listen("tcp", s.metricsAddr); err != nil {
+			return fmt.Errorf("cannot listen on METRICS_ADDR: %w", err)
+		}
+	}
+	listener, err := net.Listen("tcp", s.addr)
+	if err != nil {
+		return fmt.Errorf("cannot listen on ADDR: %w", err)
+	}
+	if s.demo {
+		log.Warn("demo mode lets anyone in, as any member or as the operator; never expose it")
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	if metricsListener != nil {
+		log.Info("serving metrics", "url", "http://"+metricsListener.Addr().String()+"/metrics")
+		group.Go(func() error { return serveHTTP(ctx, metricsListener, meters.Handler(), s.requestTimeout, log) })
+	}
+	log.Info("listening", "url", "http://"+listener.Addr().String())
+	group.Go(func() error { return serveHTTP(ctx, listener, handler, s.requestTimeout, log) })
+	group.Go(func() error {
+		keyStore(s, pool).Reap(ctx, log)
+		log.Info("shutting down")
+		return nil
+	})
+	return group.Wait()
+}
+
+func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler, timeout time.Duration, log *slog.Logger) error {
+	// A request may use up its deadline, and then its commit may take as long again.
+	longest := 2*timeout + 2*time.Second
+
+	server := &http.Server{
+		Handler:        handler,
+		ReadTimeout:    timeout,
+		WriteTimeout:   longest,
+		IdleTimeout:    2 * time.Minute, // longer than most load balancers', so that they close first
+		MaxHeaderBytes: 64 << 10,
+		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), longest)
+	defer cancel()
+	if err := server.Shutdown(ctx); err != nil {
+		return fmt.Errorf("stopped with requests still in flight: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+// Package demo is everything that exists only with DEMO=true: open tokens, a
+// seed, a gateway that goes wrong on request, the page and the comparison. No
+// other package knows of it, and a real shop can delete it.
+package demo
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"example.com/pointshop/internal/auth"
+	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/internal/web"
+)
+
+const (
+	adminToken        = "demo-admin"
+	memberTokenPrefix = "demo-member-"
+)
+
+// Config is what the demo needs of the shop.
+type Config struct {
+	Pool    *pgxpool.Pool
+	Verify  auth.Verifier
+	Timeout time.Duration // the shop's deadline for a request
+
+	// ShopOn returns the shop's routes on another pool. The comparison holds
+	// connections on purpose, and must not take them from real requests.
+	ShopOn func(*pgxpool.Pool) http.Handler
+}
+
+// Install seeds the database, adds the demo's routes to router, and returns the
+// gateway to serve in front of it.
+func Install(ctx context.Context, router *chi.Mux, config Config) (*Gateway, error) {
+	if err := seed(ctx, config.Pool); err != nil {
+		return nil, fmt.Errorf("cannot seed the demo: %w", err)
+	}
+	router.With(web.Require(config.Verify, auth.Member, auth.Admin)).
+		Handle("DELETE /demo/keys/{key}", expireKeyHandler(config.Pool))
+	router.Handle("POST /demo/comparison", comparisonHandler(config))
+	if err := addPage(router); err != nil {
+		return nil, err
+	}
+	return newGateway(router, config), nil
+}
+
+// Tokens accepts demo-admin and demo-member-<id>, and leaves the rest to next.
+func Tokens(next auth.Verifier) auth.Verifier {
+	return func(token string) (auth.Caller, error) {
+		if token == adminToken {
+			return auth.Caller{Role: auth.Admin, ID: "demo"}, nil
+		}
+		if id, ok := strings.CutPrefix(token, memberTokenPrefix); ok && auth.ValidID(id) {
+			return auth.Caller{Role: auth.Member, ID: id}, nil
+		}
+		caller, err := next(token)
+		if err != nil {
+			return caller, fmt.Errorf("%w; the demo's tokens are %s and %s followed by a member id", err, adminToken, memberTokenPrefix)
+		}
+		return caller, nil
+	}
+}
+
+func expireKeyHandler(pool *pgxpool.Pool) web.Handler {
+	return func(ctx context.Context, in *web.Input) (web.Response, error) {
+		// A key that could not have been sent has nothing to expire.
+		if key, err := idempotency.ParseKey(http.Header{idempotency.KeyHeader: {in.Path("key")}}); err == nil {
+			if err := expireKey(ctx, pool, in.Caller, key); err != nil {
+				return web.Response{}, err
+			}
+		}
+		return web.Response{Status: http.StatusNoContent}, nil
+	}
+}
+
+// expireKey ages the row instead of deleting it, so that the next request takes
+// it over just as it would a day later.
+func expireKey(ctx context.Context, pool *pgxpool.Pool, caller auth.Caller, key string) error {
+	_, err := pool.Exec(ctx, `UPDATE idempotency_keys SET expires_at = now(), reap_after = now() WHERE caller = $1 AND key = $2`,
+		caller.String(), key)
+	return err
+}

@@ -1,0 +1,156 @@
+package demo
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/pointshop/internal/auth"
+	"example.com/pointshop/internal/web"
+)
+
+const (
+	mishapHeader = "Demo-Mishap"
+
+	// holdFor is long enough for a person to click the next request.
+	holdFor = 5 * time.Second
+)
+
+// Gateway stands in front of the shop as a proxy would, and fails in the way
+// that a keyed request's Demo-Mishap header asks for. The shop cannot tell.
+type Gateway struct {
+	shop   http.Handler
+	config Config
+
+	mu      sync.Mutex
+	held    map[string]bool // the members whose accounts are held
+	closing chan struct{}
+	running sync.WaitGroup
+}
+
+func newGateway(shop http.Handler, config Config) *Gateway {
+	return &Gateway{shop: shop, config: config, held: map[string]bool{}, closing: make(chan struct{})}
+}
+
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	mishap := strings.ToLower(r.Header.Get(mishapHeader))
+	keyed := r.Method == http.MethodPost && strings.HasPrefix(r.URL.Path, "/v1/")
+
+	switch {
+	case mishap == "" || !keyed:
+		g.shop.ServeHTTP(w, r)
+	case mishap == "lose-response":
+		g.shop.ServeHTTP(httptest.NewRecorder(), r.WithContext(context.WithoutCancel(r.Context())))
+		w.WriteHeader(http.StatusBadGateway)
+	case mishap == "timeout":
+		if err := g.timeOut(w, r); err != nil {
+			web.WriteError(w, r, err)
+		}
+	default:
+		web.WriteError(w, r, web.Invalid(mishapHeader, "must be lose-response or timeout"))
+	}
+}
+
+// Close lets the held requests go on, and waits for them.
+func (g *Gateway) Close() {
+	close(g.closing)
+	g.running.Wait()
+}
+
+// timeOut answers 504 once the request is inside its transaction, and lets it
+// finish later. A request that never gets there, such as a replay, is answered as usual.
+func (g *Gateway) timeOut(w http.ResponseWriter, r *http.Request) error {
+	ctx, cancel := context.WithTimeout(r.Context(), g.config.Timeout)
+	defer cancel()
+
+	member := g.accountOf(r)
+	reserved, err := g.reserve(member)
+	if err != nil {
+		return err
+	}
+	if !reserved {
+		g.shop.ServeHTTP(w, r)
+		return nil
+	}
+	// Read the body now, since the request will outlive its connection.
+	body, err := web.ReadBody(w, r)
+	var account hold
+	if err == nil {
+		account, err = holdAccount(ctx, g.config.Pool, member)
+	}
+	if err != nil {
+		g.free(member)
+		return err
+	}
+
+	detached := r.Clone(context.WithoutCancel(ctx))
+	detached.Body = io.NopCloser(bytes.NewReader(body))
+	answer, done := httptest.NewRecorder(), make(chan struct{})
+	go func() {
+		defer close(done)
+		g.shop.ServeHTTP(answer, detached)
+	}()
+	finish := func() {
+		account.release()
+		<-done
+		g.free(member)
+	}
+
+	if inside, _ := account.await(ctx, 1, done); !inside { // on an error too, the shop's own answer is the truth
+		finish()
+		maps.Copy(w.Header(), answer.Header())
+		web.Response{Status: answer.Code, Body: answer.Body.Bytes()}.Write(w)
+		return nil
+	}
+	g.running.Go(func() {
+		select {
+		case <-time.After(min(holdFor, g.config.Timeout*3/4)):
+		case <-g.closing:
+		}
+		finish()
+	})
+	w.WriteHeader(http.StatusGatewayTimeout)
+	return nil
+}
+
+// accountOf returns the member whose account the request will lock, or "".
+func (g *Gateway) accountOf(r *http.Request) string {
+	caller, _ := g.config.Verify.Caller(r.Header)
+	if caller.Role == auth.Member {
+		return caller.ID
+	}
+	rest, ok := strings.CutPrefix(r.URL.Path, "/v1/admin/members/")
+	if member, _, _ := strings.Cut(rest, "/"); ok && caller.Role == auth.Admin && auth.ValidID(member) {
+		return member
+	}
+	return ""
+}
+
+// reserve reports whether the member's account may be held now. One that is
+// held already needs no second hold. Each held request keeps a pooled
+// connection, so only a quarter of the pool may be spent on them.
+func (g *Gateway) reserve(member string) (bool, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+
+	if member == "" || g.held[member] {
+		return false, nil
+	}
+	if len(g.held) >= max(1, int(g.config.Pool.Stat().MaxConns())/4) {
+		return false, web.Unavailable.Problem("The demo is holding as many requests as it may, so this one was not run.")
+	}
+	g.held[member] = true
+	return true, nil
+}
+
+func (g *Gateway) free(member string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.held, member)
+}

@@ -1,0 +1,64 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"example.com/pointshop/internal/point"
+)
+
+// A hold is a lock on a member's account, which stops that member's requests
+// inside their transactions. It has a connection of its own, outside the pool.
+type hold struct {
+	tx pgx.Tx
+}
+
+func holdAccount(ctx context.Context, pool *pgxpool.Pool, member string) (hold, error) {
+	conn, err := pgx.ConnectConfig(ctx, pool.Config().ConnConfig)
+	if err != nil {
+		return hold{}, err
+	}
+	tx, err := conn.Begin(ctx)
+	if err == nil {
+		_, err = point.Lock(ctx, tx, member)
+	}
+	if err != nil {
+		return hold{}, errors.Join(err, conn.Close(ctx))
+	}
+	return hold{tx}, nil
+}
+
+// await returns true once n transactions are queued behind the hold, or false
+// once done is closed by a request that finished without joining them.
+func (h hold) await(ctx context.Context, n int, done <-chan struct{}) (bool, error) {
+	for {
+		var queued int
+		err := h.tx.QueryRow(ctx, `
+			WITH RECURSIVE queue (pid) AS (
+				SELECT pg_backend_pid()
+				UNION
+				SELECT waiter.pid FROM pg_locks waiter, queue
+				WHERE NOT waiter.granted AND queue.pid = ANY (pg_blocking_pids(waiter.pid))
+			)
+			SELECT count(*) - 1 FROM queue`).Scan(&queued)
+		if err != nil || queued >= n {
+			return err == nil, err
+		}
+		select {
+		case <-done:
+			return false, nil
+		case <-time.After(2 * time.Millisecond):
+		}
+	}
+}
+
+// release closes the connection, which rolls back and so frees the lock.
+func (h hold) release() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = h.tx.Conn().Close(ctx) // the socket is closed whatever the error
+}

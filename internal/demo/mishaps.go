@@ -1,0 +1,139 @@
+package demo
+
+// A design is one way to guard an order. All five run the shop's real order
+// path; a weak one only takes something away from the request first.
+type design struct {
+	name string
+
+	keepsKey    bool // otherwise each attempt gets a new key, which is as good as none
+	businessKey bool // otherwise checkout_id is dropped, and the coupon sold without its flag
+	looksUp     bool // look the bare key up first, and save a success afterwards
+}
+
+var designs = []design{
+	{name: "none"},
+	{name: "key", keepsKey: true},
+	{name: "business_key", businessKey: true},
+	{name: "lookup_then_save", looksUp: true},
+	{name: "both", keepsKey: true, businessKey: true},
+}
+
+// An attempt is one copy of a request, as the client means it.
+type attempt struct {
+	step     string // what is happening, for the reader
+	key      string
+	quantity int // 1 if left out
+	checkout string
+	coupon   bool
+	other    bool // sent by a second member
+	lost     bool // the answer never reaches the client
+	crash    bool // the server stops between the order's commit and whatever follows it
+}
+
+type mishap struct {
+	name   string
+	story  string
+	staged string // how it is brought about
+	wanted int    // orders
+	play   func(*trial)
+}
+
+var mishaps = []mishap{
+	{
+		"lost_answer", "The answer to a one-click order is lost, and the client resends.",
+		"The first answer is thrown away.", 1,
+		func(t *trial) {
+			t.send(attempt{step: "Order", key: "K1", lost: true})
+			t.send(attempt{step: "Resend", key: "K1"})
+		},
+	},
+	{
+		"overlap", "Three copies of a one-click order arrive at once.",
+		"A lock on the account keeps the first copy running until the others have arrived.", 1,
+		func(t *trial) {
+			t.sendTogether(3, attempt{step: "Copy", key: "K1"})
+		},
+	},
+	{
+		"crash_after_commit", "The server crashes just after a one-click order commits, and the client resends.",
+		"No process dies: whatever the design does after the order's commit is skipped.", 1,
+		func(t *trial) {
+			t.send(attempt{step: "Order, then the crash", key: "K1", lost: true, crash: true})
+			t.send(attempt{step: "Resend", key: "K1"})
+		},
+	},
+	{
+		"lost_checkout_answer", "The answer to a checkout is lost, and the client resends.",
+		"The first answer is thrown away.", 1,
+		func(t *trial) {
+			t.send(attempt{step: "Check out", key: "K1", checkout: "cart-1", lost: true})
+			t.send(attempt{step: "Resend", key: "K1", checkout: "cart-1"})
+		},
+	},
+	{
+		"late_copy_after_refusal", "An order is refused for too few points. The member tops up, and a delayed copy lands.",
+		"The copy is sent after the top-up.", 0,
+		func(t *trial) {
+			t.send(attempt{step: "Order more than the balance covers", key: "K1", quantity: 6, checkout: "cart-1"})
+			t.grant(t.member, "top-up")
+			t.send(attempt{step: "The late copy, after a top-up", key: "K1", quantity: 6, checkout: "cart-1"})
+		},
+	},
+	{
+		"changed_body", "A client reuses a key for another quantity.",
+		"Nothing is staged.", 1,
+		func(t *trial) {
+			t.send(attempt{step: "Order one", key: "K1"})
+			t.send(attempt{step: "Order two, same key", key: "K1", quantity: 2})
+		},
+	},
+	{
+		"second_tab", "One checkout is confirmed in two tabs, each with its own key.",
+		"Nothing is staged.", 1,
+		func(t *trial) {
+			t.send(attempt{step: "First tab", key: "K1", checkout: "cart-1"})
+			t.send(attempt{step: "Second tab", key: "K2", checkout: "cart-1"})
+		},
+	},
+	{
+		"coupon_twice", "A member asks twice for a once-per-member coupon.",
+		"Nothing is staged.", 1,
+		func(t *trial) {
+			t.send(attempt{step: "Claim the coupon", key: "K1", coupon: true})
+			t.send(attempt{step: "Claim it again", key: "K2", coupon: true})
+		},
+	},
+	{
+		"expired_key", "The answer to a checkout is lost, and the client resends a day later.",
+		"The key's expiry is moved to now.", 1,
+		func(t *trial) {
+			t.send(attempt{step: "Check out", key: "K1", checkout: "cart-1", lost: true})
+			t.expire("K1")
+			t.send(attempt{step: "Resend, a day later", key: "K1", checkout: "cart-1"})
+		},
+	},
+	{
+		"shared_key", "Two members happen to pick the same key.",
+		"Nothing is staged.", 2,
+		func(t *trial) {
+			t.send(attempt{step: "One member orders", key: "K1"})
+			t.send(attempt{step: "Another member orders", key: "K1", other: true})
+		},
+	},
+	{
+		"second_purchase", "A member means to buy the same thing again.",
+		"Nothing is staged.", 2,
+		func(t *trial) {
+			t.send(attempt{step: "Order", key: "K1"})
+			t.send(attempt{step: "Order another", key: "K2"})
+		},
+	},
+	{
+		"key_per_attempt", "The answer to a one-click order is lost, and a buggy client retries under a new key.",
+		"The first answer is thrown away.", 1,
+		func(t *trial) {
+			t.send(attempt{step: "Order", key: "K1", lost: true})
+			t.send(attempt{step: "Retry with a new key", key: "K2"})
+		},
+	},
+}

@@ -1,0 +1,771 @@
+openapi: 3.0.3
+info:
+  title: Point shop
+  version: "1"
+  license: { name: MIT }
+  description: |
+    Members exchange points for products.
+
+    Every POST under /v1 needs an Idempotency-Key. Resend with the same key until you get a success or a
+    refusal; both are stored, and replayed with Idempotent-Replayed: true.
+
+    Expect new fields, kinds, statuses and codes in answers. In a request, an unknown field or query
+    parameter is refused. Any path answers 405 with Allow to a method that it does not take.
+security:
+  - bearer: []
+tags:
+  - { name: Member, description: For members only. }
+  - { name: Catalogue, description: For members and operators. }
+  - { name: Operator, description: For tokens with the role admin. }
+  - { name: Service, description: No token needed. }
+  - { name: Demo, description: Only with DEMO=true; otherwise 404. }
+
+paths:
+  /v1/orders:
+    post:
+      operationId: placeOrder
+      tags: [Member]
+      summary: Place an order
+      description: >-
+        Where several refusals apply, the first of these is given: duplicate_order, unknown_product,
+        unknown_address, purchase_limit_reached, price_changed, insufficient_points, out_of_stock.
+      parameters:
+        - { $ref: "#/components/parameters/Key" }
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/NewOrder" }
+      responses:
+        "201":
+          description: The order.
+          headers:
+            Idempotent-Replayed: { $ref: "#/components/headers/Replayed" }
+            Location: { required: true, description: The order's path., schema: { type: string } }
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Order" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Unprocessable" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "502": { $ref: "#/components/responses/Gateway" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        "504": { $ref: "#/components/responses/Gateway" }
+    get:
+      operationId: listOrders
+      tags: [Member]
+      summary: List your orders, newest first
+      parameters:
+        - { $ref: "#/components/parameters/Limit" }
+        - { $ref: "#/components/parameters/Cursor" }
+      responses:
+        "200":
+          description: A page of orders.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/OrderPage" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/orders/{order}:
+    get:
+      operationId: getOrder
+      tags: [Member]
+      summary: Read an order as it is now
+      parameters:
+        - { $ref: "#/components/parameters/Order" }
+      responses:
+        "200":
+          description: The order.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Order" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/orders/{order}/cancel:
+    post:
+      operationId: cancelOrder
+      tags: [Member]
+      summary: Cancel an order; its points and stock return
+      description: >-
+        Takes no body, or {}. Refused with invalid_order_state unless the order is placed.
+      parameters:
+        - { $ref: "#/components/parameters/Key" }
+        - { $ref: "#/components/parameters/Order" }
+      responses:
+        "200":
+          description: The cancelled order.
+          headers:
+            Idempotent-Replayed: { $ref: "#/components/headers/Replayed" }
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Order" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Unprocessable" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "502": { $ref: "#/components/responses/Gateway" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        "504": { $ref: "#/components/responses/Gateway" }
+
+  /v1/points:
+    get:
+      operationId: getBalance
+      tags: [Member]
+      summary: Read your balance
+      responses:
+        "200":
+          description: The balance, which is 0 for a new member.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Balance" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/points/entries:
+    get:
+      operationId: listEntries
+      tags: [Member]
+      summary: List your statement, newest first
+      parameters:
+        - { $ref: "#/components/parameters/Limit" }
+        - { $ref: "#/components/parameters/Cursor" }
+      responses:
+        "200":
+          description: A page of entries.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/EntryPage" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/addresses:
+    get:
+      operationId: listAddresses
+      tags: [Member]
+      summary: List your addresses, by id
+      parameters:
+        - { $ref: "#/components/parameters/Limit" }
+        - { $ref: "#/components/parameters/Cursor" }
+      responses:
+        "200":
+          description: A page of addresses.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/AddressPage" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/addresses/{id}:
+    put:
+      operationId: putAddress
+      tags: [Member]
+      summary: Create or replace an address
+      parameters:
+        - { $ref: "#/components/parameters/Id" }
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Label" }
+      responses:
+        "200":
+          description: Replaced.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Address" }
+        "201":
+          description: Created.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Address" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    delete:
+      operationId: deleteAddress
+      tags: [Member]
+      summary: Delete an address; orders keep their copies
+      parameters:
+        - { $ref: "#/components/parameters/Id" }
+      responses:
+        "204":
+          description: Deleted.
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/products:
+    get:
+      operationId: listProducts
+      tags: [Catalogue]
+      summary: List products, by id; members see only active ones
+      parameters:
+        - { $ref: "#/components/parameters/Limit" }
+        - { $ref: "#/components/parameters/Cursor" }
+      responses:
+        "200":
+          description: A page of products.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/ProductPage" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/products/{id}:
+    get:
+      operationId: getProduct
+      tags: [Catalogue]
+      summary: Read a product; members see only an active one
+      parameters:
+        - { $ref: "#/components/parameters/Id" }
+      responses:
+        "200":
+          description: The product.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Product" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/admin/products/{id}:
+    put:
+      operationId: putProduct
+      tags: [Operator]
+      summary: Create or replace a product
+      parameters:
+        - { $ref: "#/components/parameters/Id" }
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/ProductTerms" }
+      responses:
+        "200":
+          description: Replaced.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Product" }
+        "201":
+          description: Created.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Product" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Unprocessable" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/admin/members/{member}/grants:
+    post:
+      operationId: grantPoints
+      tags: [Operator]
+      summary: Grant points for an earning event
+      description: >-
+        Refused with duplicate_grant if the member already has a grant with this reference.
+      parameters:
+        - { $ref: "#/components/parameters/Key" }
+        - { $ref: "#/components/parameters/Member" }
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/NewGrant" }
+      responses:
+        "201":
+          description: The entry.
+          headers:
+            Idempotent-Replayed: { $ref: "#/components/headers/Replayed" }
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Entry" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Unprocessable" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "502": { $ref: "#/components/responses/Gateway" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        "504": { $ref: "#/components/responses/Gateway" }
+
+  /v1/admin/orders:
+    get:
+      operationId: listQueue
+      tags: [Operator]
+      summary: List every member's orders, newest first
+      parameters:
+        - { name: status, in: query, schema: { type: string, enum: [placed, shipped, cancelled] } }
+        - { $ref: "#/components/parameters/Limit" }
+        - { $ref: "#/components/parameters/Cursor" }
+      responses:
+        "200":
+          description: A page of orders.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/OrderPage" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/admin/members/{member}/orders/{order}/ship:
+    post:
+      operationId: shipOrder
+      tags: [Operator]
+      summary: Ship an order
+      description: >-
+        Takes no body, or {}. Refused with invalid_order_state unless the order is placed.
+      parameters:
+        - { $ref: "#/components/parameters/Key" }
+        - { $ref: "#/components/parameters/Member" }
+        - { $ref: "#/components/parameters/Order" }
+      responses:
+        "200":
+          description: The shipped order.
+          headers:
+            Idempotent-Replayed: { $ref: "#/components/headers/Replayed" }
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Order" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Unprocessable" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "502": { $ref: "#/components/responses/Gateway" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        "504": { $ref: "#/components/responses/Gateway" }
+
+  /healthz:
+    get:
+      operationId: alive
+      tags: [Service]
+      summary: Check that the process is alive
+      security: []
+      responses:
+        "200":
+          description: Alive.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Health" }
+
+  /readyz:
+    get:
+      operationId: ready
+      tags: [Service]
+      summary: Check that the database is reachable
+      security: []
+      responses:
+        "200":
+          description: Ready.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Health" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /openapi.yaml:
+    get:
+      operationId: getSpec
+      tags: [Service]
+      summary: Read this document
+      security: []
+      responses:
+        "200":
+          description: The document.
+          content:
+            application/yaml:
+              schema: { type: object }
+
+  /problems/{code}:
+    get:
+      operationId: explainCode
+      tags: [Service]
+      summary: Read what a problem code means
+      security: []
+      parameters:
+        - { name: code, in: path, required: true, schema: { type: string } }
+      responses:
+        "200":
+          description: The meaning.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Code" }
+        "404": { $ref: "#/components/responses/NotFound" }
+
+  /demo/keys/{key}:
+    delete:
+      operationId: expireKey
+      tags: [Demo]
+      summary: Expire one of your keys, as a day would
+      parameters:
+        - { name: key, in: path, required: true, schema: { type: string } }
+      responses:
+        "204":
+          description: The key has expired, or never existed.
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /demo/comparison:
+    post:
+      operationId: runComparison
+      tags: [Demo]
+      summary: Play twelve mishaps against five designs
+      description: >-
+        With Accept: application/x-ndjson, each row comes on a line of its own as soon as it is done,
+        and each cell has the requests and answers behind it as exchanges.
+      security: []
+      responses:
+        "200":
+          description: The table.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Comparison" }
+            application/x-ndjson: {}
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      bearerFormat: JWT
+      description: HS256, with exp, an aud of pointshop, and the member id as sub. A role of admin marks an operator.
+
+  parameters:
+    Key:
+      name: Idempotency-Key
+      in: header
+      required: true
+      description: >-
+        1 to 255 printable ASCII characters, bare or in double quotes. Make one for each intent, and send
+        it with every try. It is scoped to the caller, and kept for 24 hours by default.
+      schema: { type: string, minLength: 1 }
+    Id: { name: id, in: path, required: true, schema: { $ref: "#/components/schemas/Id" } }
+    Member: { name: member, in: path, required: true, schema: { $ref: "#/components/schemas/MemberId" } }
+    Order:
+      name: order
+      in: path
+      required: true
+      description: An order's id, or "checkout:" followed by its checkout id.
+      schema: { type: string }
+    Limit: { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 100, default: 20 } }
+    Cursor: { name: cursor, in: query, description: The next_cursor of the page before., schema: { type: string } }
+
+  headers:
+    Replayed:
+      description: Present if this answer was stored by an earlier request with the same key.
+      schema: { type: string, enum: ["true"] }
+
+  responses:
+    BadRequest:
+      description: >-
+        invalid_request, or on a POST idempotency_key_missing or idempotency_key_invalid. The key stays unused.
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+    Unauthenticated:
+      description: >-
+        unauthenticated. Sign in, and resend with the same key.
+      headers:
+        WWW-Authenticate: { required: true, schema: { type: string } }
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+    Forbidden:
+      description: >-
+        forbidden. The route is for the other role.
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+    NotFound:
+      description: >-
+        not_found. Another member's order or address looks the same as a missing one.
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+    Conflict:
+      description: >-
+        request_in_progress, which is retryable; or a stored refusal that names what exists: duplicate_order,
+        purchase_limit_reached, duplicate_grant, invalid_order_state.
+      headers:
+        Retry-After: { description: Seconds to wait before resending., schema: { type: integer } }
+        Idempotent-Replayed: { $ref: "#/components/headers/Replayed" }
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+    TooLarge:
+      description: >-
+        body_too_large. The limit is 64 KiB.
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+    Unprocessable:
+      description: >-
+        idempotency_key_reused or supply_below_sold; or a stored refusal: unknown_product, unknown_address,
+        out_of_stock, price_changed, insufficient_points.
+      headers:
+        Idempotent-Replayed: { $ref: "#/components/headers/Replayed" }
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+    InternalError:
+      description: >-
+        internal_error. The outcome is unknown; resend with the same key.
+      headers:
+        Retry-After: { required: true, description: Seconds to wait before resending., schema: { type: integer } }
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+    Unavailable:
+      description: >-
+        unavailable. The outcome is unknown; resend with the same key.
+      headers:
+        Retry-After: { required: true, description: Seconds to wait before resending., schema: { type: integer } }
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+    Gateway:
+      description: From a proxy or Demo-Mishap, not from the shop. The outcome is unknown; resend with the same key.
+
+  schemas:
+    Id: { type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$" }
+    MemberId: { type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._@|:-]{0,127}$" }
+    Amount: { type: integer, format: int64, minimum: 1, maximum: 1000000000 }
+    Text: { type: string, minLength: 1, maxLength: 200, description: "Any script, not blank, with no control characters." }
+    NextCursor: { type: string, nullable: true, description: Null on the last page. }
+
+    NewOrder:
+      type: object
+      additionalProperties: false
+      required: [product_id, quantity, address_id]
+      properties:
+        product_id: { $ref: "#/components/schemas/Id" }
+        quantity: { type: integer, minimum: 1, maximum: 100 }
+        address_id: { $ref: "#/components/schemas/Id" }
+        checkout_id:
+          description: The cart or order sheet that is being paid. A member pays each one once, ever.
+          allOf: [{ $ref: "#/components/schemas/Id" }]
+        expected_unit_price:
+          description: The price that the member saw. If it has changed, the order is refused.
+          allOf: [{ $ref: "#/components/schemas/Amount" }]
+      example: { product_id: tumbler, quantity: 1, address_id: home }
+    Order:
+      type: object
+      required: [id, member_id, checkout_id, product_id, product_name, unit_price, quantity, total, status, ship_to, created_at]
+      properties:
+        id: { type: string, description: Opaque. }
+        member_id: { $ref: "#/components/schemas/MemberId" }
+        checkout_id: { type: string, nullable: true }
+        product_id: { $ref: "#/components/schemas/Id" }
+        product_name: { $ref: "#/components/schemas/Text" }
+        unit_price: { $ref: "#/components/schemas/Amount" }
+        quantity: { type: integer }
+        total: { type: integer, format: int64 }
+        status: { type: string, description: "placed, then shipped or cancelled." }
+        ship_to: { $ref: "#/components/schemas/Label" }
+        created_at: { type: string, format: date-time }
+    OrderPage:
+      type: object
+      required: [items, next_cursor]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/Order" } }
+        next_cursor: { $ref: "#/components/schemas/NextCursor" }
+
+    NewGrant:
+      type: object
+      additionalProperties: false
+      required: [reference, amount]
+      properties:
+        reference: { $ref: "#/components/schemas/Id" }
+        amount: { $ref: "#/components/schemas/Amount" }
+    Balance:
+      type: object
+      required: [member_id, balance]
+      properties:
+        member_id: { $ref: "#/components/schemas/MemberId" }
+        balance: { type: integer, format: int64, minimum: 0 }
+    Entry:
+      type: object
+      required: [id, kind, amount, balance_after, created_at]
+      properties:
+        id: { type: string, description: Opaque. }
+        kind: { type: string, description: "grant, debit or refund." }
+        amount: { type: integer, format: int64, description: Negative for a debit. }
+        balance_after: { type: integer, format: int64, minimum: 0 }
+        reference: { type: string, description: On a grant. }
+        order_id: { type: string, description: On a debit or a refund. }
+        created_at: { type: string, format: date-time }
+    EntryPage:
+      type: object
+      required: [items, next_cursor]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/Entry" } }
+        next_cursor: { $ref: "#/components/schemas/NextCursor" }
+
+    ProductTerms:
+      type: object
+      required: [name, price, supply, once_per_member, active]
+      properties:
+        name: { $ref: "#/components/schemas/Text" }
+        price: { $ref: "#/components/schemas/Amount" }
+        supply: { type: integer, minimum: 0, maximum: 1000000000, description: The total ever offered. }
+        once_per_member: { type: boolean }
+        active: { type: boolean }
+    Product:
+      allOf:
+        - { $ref: "#/components/schemas/ProductTerms" }
+        - type: object
+          required: [id, stock]
+          properties:
+            id: { $ref: "#/components/schemas/Id" }
+            stock: { type: integer, minimum: 0, description: Supply less the units sold. }
+    ProductPage:
+      type: object
+      required: [items, next_cursor]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/Product" } }
+        next_cursor: { $ref: "#/components/schemas/NextCursor" }
+
+    Label:
+      type: object
+      required: [recipient, phone, line1, postal_code]
+      properties:
+        recipient: { $ref: "#/components/schemas/Text" }
+        phone: { $ref: "#/components/schemas/Text" }
+        line1: { $ref: "#/components/schemas/Text" }
+        line2: { type: string, maxLength: 200 }
+        postal_code: { $ref: "#/components/schemas/Text" }
+    Address:
+      allOf:
+        - { $ref: "#/components/schemas/Label" }
+        - type: object
+          required: [id]
+          properties:
+            id: { $ref: "#/components/schemas/Id" }
+    AddressPage:
+      type: object
+      required: [items, next_cursor]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/Address" } }
+        next_cursor: { $ref: "#/components/schemas/NextCursor" }
+
+    Problem:
+      type: object
+      description: RFC 9457. Act on code and retryable; title and detail are for people.
+      required: [type, title, status, code, detail, retryable]
+      properties:
+        type: { type: string, pattern: "^/problems/[a-z_]+$" }
+        title: { type: string }
+        status: { type: integer }
+        code: { type: string }
+        detail: { type: string }
+        retryable: { type: boolean, description: True if the same request should be resent unchanged. }
+        errors:
+          type: array
+          description: With invalid_request.
+          maxItems: 20
+          items:
+            type: object
+            required: [field, detail]
+            properties:
+              field: { type: string }
+              detail: { type: string }
+        order_id: { type: string, description: "With duplicate_order, and with purchase_limit_reached if there is an order." }
+        order_status: { type: string, description: "Beside order_id, and with invalid_order_state." }
+        entry_id: { type: string, description: With duplicate_grant. }
+        amount: { type: integer, format: int64, description: "With duplicate_grant: the amount granted then." }
+        unit_price: { type: integer, format: int64, description: "With price_changed: the price now." }
+        balance: { type: integer, format: int64, description: With insufficient_points. }
+        required: { type: integer, format: int64, description: With insufficient_points. }
+    Code:
+      type: object
+      required: [code, status, title, advice, retryable, stored]
+      properties:
+        code: { type: string }
+        status: { type: integer }
+        title: { type: string }
+        advice: { type: string }
+        retryable: { type: boolean }
+        stored: { type: boolean, description: True if the answer is kept under the key and replayed. }
+    Health:
+      type: object
+      required: [status]
+      properties:
+        status: { type: string }
+
+    Comparison:
+      type: object
+      required: [rows]
+      properties:
+        rows:
+          type: array
+          items:
+            type: object
+            required: [mishap, story, staged, wanted_orders, cells]
+            properties:
+              mishap: { type: string }
+              story: { type: string }
+              staged: { type: string, description: How the mishap is brought about. }
+              wanted_orders: { type: integer }
+              cells:
+                type: object
+                description: By design, which is none, key, business_key, lookup_then_save or both.
+                additionalProperties:
+                  type: object
+                  required: [orders, points_spent, told, verdict]
+                  properties:
+                    orders: { type: integer }
+                    points_spent: { type: integer }
+                    told: { type: string, description: The last answer that the client got. }
+                    verdict: { type: string, enum: [right, safe, wrong] }
+                    lie: { type: string, description: "How a success misled the client, if it did." }
