@@ -1,0 +1,77 @@
+package test
+
+import (
+	"context"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"example.com/pointshop/internal/testdb"
+)
+
+// With SHOP_URL set, this walks a fresh demo that is already running, such as Compose's.
+func TestWalkInAPIHTTPGivesWhatItExpects(t *testing.T) {
+	srv := &server{t: t, url: os.Getenv("SHOP_URL")}
+	if srv.url == "" {
+		srv = newDatabase(t, testdb.New).start("DEMO=true", "JWT_SECRET=")
+	}
+	for _, run := range []string{"1", "2"} {
+		answers := map[string]answer{}
+		for _, step := range readWalk(t, run) {
+			a := srv.send(step.request)
+			require.Equal(t, step.expect, a.String(), "run %s, step %s: %s", run, step.number, a.body)
+			answers[step.number] = a
+		}
+		// The figures that the comments give.
+		assert.Len(t, answers["2.4"].column("id"), 1)
+		assert.Equal(t, 7000, answers["2.5"].number("balance"))
+		assert.Equal(t, strings.Fields("4500 5500 4000 7000 2000 3500 4000 7000 10000"), answers["5.12"].column("balance_after"))
+	}
+}
+
+func TestWalkReachesEveryV1Route(t *testing.T) {
+	reached := map[string]bool{}
+	for _, step := range readWalk(t, "1") {
+		route, _, err := specRouter.FindRoute(step.request.build(context.Background(), ""))
+		require.NoError(t, err)
+		reached[route.Method+" "+route.Path] = true
+	}
+	for path, item := range spec.Paths.Map() {
+		for method := range item.Operations() {
+			assert.True(t, reached[method+" "+path] || !strings.HasPrefix(path, "/v1"), "api.http never sends %s %s", method, path)
+		}
+	}
+}
+
+type walkStep struct {
+	number, expect string
+	request        request
+}
+
+// Only the syntax that VS Code, JetBrains and httpyac all accept.
+var stepSyntax = regexp.MustCompile(`^(\S+) .+\n(?:#.*\n)+# Expect: (.+)\n([A-Z]+) (/\S*)\n((?:[\w-]+: .+\n)*)(?s:\n(.*))?$`)
+
+func readWalk(t *testing.T, run string) (steps []walkStep) {
+	file, err := os.ReadFile("../api.http")
+	require.NoError(t, err)
+	text := strings.NewReplacer("{{host}}", "", "{{run}}", run).Replace(string(file))
+	require.NotContains(t, text, "{{")
+
+	for _, block := range strings.Split(text, "\n### ")[1:] {
+		parts := stepSyntax.FindStringSubmatch(block)
+		require.NotNil(t, parts, "cannot read this step:\n%s", block)
+
+		r := newRequest("", parts[3], parts[4]).withBody(parts[6])
+		for line := range strings.Lines(parts[5]) {
+			name, value, _ := strings.Cut(strings.TrimSpace(line), ": ")
+			r = r.withHeader(name, value)
+		}
+		steps = append(steps, walkStep{number: parts[1], expect: parts[2], request: r})
+	}
+	require.Len(t, steps, strings.Count(text, "# Expect:"))
+	return steps
+}
