@@ -1,0 +1,78 @@
+// Puts requests and answers into words.
+
+import { kindOf } from './api.js';
+import { meaningOf } from './client.js';
+import { points } from './dom.js';
+
+/**
+ * @typedef {import('./journal.js').Step} Step
+ * @typedef {{tone: import('./dom.js').Tone, layer: string, why: string}} Explanation
+ */
+
+/** @type {Record<string, string>} */
+const BUSINESS_KEYS = {
+  duplicate_order: 'The shop knew no answer for this key, but this checkout already has an order, and may have only one.',
+  purchase_limit_reached: 'The shop knew no answer for this key, but a member may hold only one of this product.',
+  duplicate_grant: 'The shop knew no answer for this key, but a top-up with this reference was already granted.',
+  invalid_order_state: 'The shop knew no answer for this key, but an order is cancelled or shipped only once.',
+};
+
+const DEEDS = { debit: 'placed the order', refund: 'cancelled the order', grant: 'granted the points' };
+
+/**
+ * @param {import('./client.js').Request} request
+ * @param {import('./api.js').Product[]} products
+ */
+export function titleOf(request, products) {
+  const body = JSON.parse(request.body);
+  if (kindOf(request) === 'grant') return `Top up ${points(body.amount)} points`;
+  if (kindOf(request) === 'refund') return `Cancel ${request.url.split('/')[3]}`;
+  const product = products.find(({ id }) => id === body.product_id);
+  const name = product ? product.name : body.product_id;
+  return body.checkout_id ? `Check out ${body.quantity} × ${name}` : `Buy ${name}`;
+}
+
+/**
+ * @param {import('./journal.js').Story} story
+ * @param {Step} step
+ * @param {Map<Step, unknown>} effects The steps that changed the balance.
+ * @returns {Explanation}
+ */
+export function explain(story, step, effects) {
+  const { status, body } = step;
+  if (status === null) return { tone: 'plain', layer: 'On its way', why: 'The client saved the request before sending it.' };
+
+  const code = body ? body.code : '';
+  if (step.replayed) {
+    return stoppedByKey(`The shop had already answered this key, so it sent that ${code ? 'refusal' : 'answer'} again and ran nothing.`);
+  }
+  if (code === 'request_in_progress') return stoppedByKey('Another copy with this key was still running, so this one was told to wait.');
+  if (code === 'idempotency_key_reused') return stoppedByKey('This key belongs to a different request.');
+  if (code in BUSINESS_KEYS) return { tone: 'business', layer: 'Stopped by the business key', why: BUSINESS_KEYS[code] };
+
+  const unknown = meaningOf({ status, body }) === 'unknown';
+  if (!unknown && code) return { tone: 'plain', layer: 'Refused by the shop', why: `${body.detail.split('. ')[0]}.` };
+
+  const original = story.steps.find((other) => effects.has(other));
+  if (original && original !== step && effects.has(step)) {
+    const cause = original.key === step.key ? 'The key had expired' : 'A new key looks like a new purchase';
+    return { tone: 'bad', layer: 'Duplicate: nothing stopped it', why: `${cause}, and this order has no business key, so the shop charged again.` };
+  }
+  if (unknown) return { tone: 'unknown', layer: 'Outcome unknown to the client', why: whyUnknown(status, effects.has(step)) };
+  return { tone: 'good', layer: 'Ran', why: `The shop ${DEEDS[kindOf(story.request)]}, and stored this answer under the key in the same transaction.` };
+}
+
+/** @type {(why: string) => Explanation} */
+const stoppedByKey = (why) => ({ tone: 'key', layer: 'Stopped by the idempotency key', why });
+
+/**
+ * @param {number} status
+ * @param {boolean} ran
+ */
+function whyUnknown(status, ran) {
+  if (status === 504) return `The gateway stopped waiting, but the request ${ran ? 'went on, and committed' : 'goes on in the shop'}.`;
+  if (status === 502 && ran) return 'The shop ran it, but the gateway lost the answer, so the client cannot know that.';
+  if (status === 502) return 'The gateway lost the answer, so the client cannot know whether it ran.';
+  if (status === 0) return 'No answer came, so the client cannot know whether it ran.';
+  return 'This answer does not say whether the request ran, so it settles nothing.';
+}

@@ -1,0 +1,116 @@
+// The record behind the timeline: what this tab sent, what came back, and which
+// request each entry of the statement came from. It survives a reload.
+
+import { kindOf } from './api.js';
+
+/**
+ * @typedef {import('./api.js').Entry} Entry
+ *
+ * @typedef {object} Step One request.
+ * @property {string} who
+ * @property {string} key
+ * @property {boolean} dayLater Whether a day passed just after it.
+ * @property {number | null} status Null while it is on its way, and 0 if no answer came.
+ * @property {boolean} replayed
+ * @property {any} body
+ * @property {boolean} checked Whether the statement has been read since the answer.
+ * @property {number} from The length of the statement when it was sent,
+ * @property {number} [until] and when the client stopped resending.
+ *
+ * @typedef {{key: string, request: import('./client.js').Request, steps: Step[]}} Story All that one confirm led to.
+ * @typedef {ReturnType<typeof openJournal>} Journal
+ */
+
+const MAX_STORIES = 30;
+
+/**
+ * @param {string} member
+ * @param {() => void} onChange
+ */
+export function openJournal(member, onChange) {
+  const name = `pointshop.timeline.${member}`;
+  /** @type {Story[]} Newest first. */
+  const stories = JSON.parse(sessionStorage.getItem(name) || '[]');
+  const steps = () => stories.flatMap((story) => story.steps);
+  let statementLength = 0;
+
+  // An answer that was on its way at a reload never arrives.
+  for (const step of steps()) step.status = step.status || 0;
+
+  function save() {
+    sessionStorage.setItem(name, JSON.stringify(stories));
+    onChange();
+  }
+
+  return {
+    stories,
+
+    /** @type {(key: string, request: Story['request']) => Story} */
+    storyOf(key, request) {
+      const known = stories.find((story) => story.key === key);
+      if (known) return known;
+      stories.unshift({ key, request, steps: [] });
+      stories.splice(MAX_STORIES);
+      return stories[0];
+    },
+
+    /** @type {(story: Story, who: string, key: string) => Step} */
+    addStep(story, who, key) {
+      const step = { who, key, dayLater: false, status: null, replayed: false, body: null, checked: false, from: statementLength };
+      story.steps.push(step);
+      save();
+      return step;
+    },
+
+    /** @type {(step: Step, news: Partial<Step>) => void} */
+    amend(step, news) {
+      Object.assign(step, news);
+      save();
+    },
+
+    /**
+     * Call this before reading the statement, and what it returns afterwards.
+     * @param {boolean} atRest Whether the client has stopped resending.
+     * @returns {(entries: Entry[]) => void}
+     */
+    beginCheck(atRest) {
+      const answered = steps().filter((step) => step.status !== null && step.until === undefined);
+      return (entries) => {
+        statementLength = entries.length;
+        for (const step of answered) Object.assign(step, { checked: true, until: atRest ? entries.length : undefined });
+        save();
+      };
+    },
+
+    clear() {
+      stories.length = 0;
+      save();
+    },
+  };
+}
+
+/**
+ * Finds the entry that each request wrote. A fresh success names its own. A request
+ * whose answer was lost gets one that appeared meanwhile and that no other has named.
+ * @param {Story[]} stories
+ * @param {Entry[]} entries Newest first.
+ */
+export function effectsOf(stories, entries) {
+  const statement = [...entries].reverse();
+  const sent = [...stories].reverse().flatMap((story) => story.steps.map((step) => ({ step, kind: kindOf(story.request) })));
+  /** @type {Map<Step, Entry>} */
+  const effects = new Map();
+
+  for (const { step, kind } of sent) {
+    if (!step.status || step.status >= 300 || step.replayed || !step.body) continue;
+    const entry = statement.find((e) => e.kind === kind && (kind === 'grant' ? e.id : e.order_id) === step.body.id);
+    if (entry) effects.set(step, entry);
+  }
+  for (const { step, kind } of sent) {
+    if (step.status === null || (step.status > 0 && step.status < 500)) continue;
+    const taken = new Set(effects.values());
+    const entry = statement.slice(step.from, step.until).find((e) => e.kind === kind && !taken.has(e));
+    if (entry) effects.set(step, entry);
+  }
+  return effects;
+}

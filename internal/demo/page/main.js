@@ -1,0 +1,141 @@
+// Starts the page and joins its parts. To learn the client's half, read client.js instead.
+
+import { join, readBooks, tokenFor } from './api.js';
+import { createClient, newKey } from './client.js';
+import { startComparison } from './comparison.js';
+import { byId } from './dom.js';
+import { titleOf } from './explain.js';
+import { openJournal } from './journal.js';
+import { startShop } from './shop.js';
+import { createStage } from './stage.js';
+import { question, showStatus, verdict } from './status.js';
+import { openStore } from './store.js';
+import { readSwitches, startSwitches } from './switches.js';
+import { showTimeline } from './timeline.js';
+
+/** @typedef {import('./client.js').Request} Request */
+
+const MEMBER_SAVED_AS = 'pointshop.member';
+const RECONNECT_MS = 2000;
+
+const member = localStorage.getItem(MEMBER_SAVED_AS) || `guest-${newKey().slice(0, 8)}`;
+localStorage.setItem(MEMBER_SAVED_AS, member);
+
+/** @type {import('./api.js').Books} */
+let books = { balance: 0, products: [], orders: [], entries: [] };
+/** @type {import('./status.js').Status} What the bar says once nothing is unsettled. */
+let lastWord = { state: 'idle', text: '' };
+let askedAbout = '';
+let running = 0;
+let reading = Promise.resolve();
+let reconnect = 0;
+
+const store = openStore('pointshop');
+const client = createClient({ member, store, token: async () => tokenFor(member, '/') });
+const journal = openJournal(member, () => showTimeline(journal.stories, books));
+const otherTabs = new BroadcastChannel(`pointshop.${member}`);
+const stage = createStage(member, store, journal, refresh);
+const showShop = startShop(member, (request) => run(request, () => stage.confirm(request, readSwitches())));
+
+startSwitches();
+startComparison();
+otherTabs.onmessage = () => refresh().then(showRest);
+byId('resend').addEventListener('click', () => carryOn(() => stage.resend(askedAbout, readSwitches())));
+byId('drop').addEventListener('click', async () => {
+  await client.drop(askedAbout);
+  lastWord = { state: 'done', text: 'The attempt was dropped. Your orders show whether it ran.' };
+  otherTabs.postMessage('changed');
+  await showRest();
+});
+byId('clear').addEventListener('click', journal.clear);
+byId('new-member').addEventListener('click', () => {
+  localStorage.removeItem(MEMBER_SAVED_AS);
+  location.reload();
+});
+carryOn(async () => {
+  await refresh();
+  return stage.resume(readSwitches());
+});
+
+/**
+ * Takes up the saved attempt, if there is one.
+ * @param {() => Promise<import('./client.js').Outcome>} send
+ */
+async function carryOn(send) {
+  try {
+    const attempt = await client.unsettled();
+    await (attempt ? run(attempt.request, send) : refresh());
+  } catch (error) {
+    showStatus(failure(error));
+  }
+}
+
+/**
+ * Keeps the bar up to date while the client works.
+ * @param {Request} request
+ * @param {() => Promise<import('./client.js').Outcome>} send
+ */
+async function run(request, send) {
+  const title = () => titleOf(request, books.products);
+  running++;
+  byId('timeline').scrollTop = 0;
+  showStatus({ state: 'busy', text: 'Sending. The request is saved with its key, so it is safe to reload.' });
+  try {
+    const outcome = await send();
+    lastWord = outcome.state === 'settled' ? verdict(title(), outcome.answer) : { state: 'idle', text: '' };
+    if (outcome.state === 'blocked') {
+      const earlier = titleOf(outcome.attempt.request, books.products);
+      showStatus({ state: 'busy', text: `“${title()}” was not sent, because “${earlier}” is still unsettled.` });
+    }
+  } catch (error) {
+    lastWord = failure(error);
+  }
+  running--;
+  otherTabs.postMessage('changed');
+  await refresh();
+  await showRest();
+}
+
+/** Once this tab has stopped sending, the store says whether there is anything to ask. */
+async function showRest() {
+  const attempt = await client.unsettled().catch(() => undefined);
+  if (running > 0) return;
+  askedAbout = attempt ? attempt.key : '';
+  showStatus(attempt ? question(titleOf(attempt.request, books.products)) : lastWord);
+}
+
+/** Reads take turns, so that an old one never overwrites a new one. */
+function refresh() {
+  reading = reading.then(read);
+  return reading;
+}
+
+function read() {
+  clearTimeout(reconnect);
+  const endCheck = journal.beginCheck(running === 0);
+  return readOrJoin().then(
+    (latest) => {
+      books = latest;
+      byId('away').hidden = true;
+      showShop(books);
+      endCheck(books.entries);
+    },
+    () => {
+      byId('away').hidden = false;
+      reconnect = setTimeout(refresh, RECONNECT_MS);
+    });
+}
+
+async function readOrJoin() {
+  const found = await readBooks(member);
+  if (found.entries.length > 0) return found;
+  // The member is new, or the server has come back with an empty database.
+  await join(member);
+  if (running === 0) journal.clear();
+  return readBooks(member);
+}
+
+/** @type {(error: unknown) => import('./status.js').Status} */
+function failure(error) {
+  return { state: 'failed', text: `The page could not go on: ${error}` };
+}
