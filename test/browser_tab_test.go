@@ -1,0 +1,176 @@
+//go:build browser
+
+package test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// What the page gives a new member, and what the seed's tumbler costs.
+const (
+	pageWelcome  = 20000
+	tumblerPrice = 3000
+)
+
+// A tab is the demo page in Chromium. Any exception, console message or breach
+// of the Content-Security-Policy fails its test.
+type tab struct {
+	t      *testing.T
+	shop   *shop
+	ctx    context.Context
+	member string
+}
+
+// openPage starts a demo shop and a browser with an empty profile.
+func openPage(t *testing.T) *tab {
+	s := newShop(t, "DEMO=true")
+	options := slices.Clone(chromedp.DefaultExecAllocatorOptions[:])
+	if os.Geteuid() == 0 || os.Getenv("CI") != "" {
+		options = append(options, chromedp.NoSandbox) // Chromium's sandbox starts in neither case
+	}
+	browser, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	t.Cleanup(stop)
+	return (&tab{t: t, shop: s, ctx: browser}).newTab()
+}
+
+// newTab opens the page in another tab of the same browser, which shares its storage.
+func (b *tab) newTab() *tab {
+	ctx, closeTab := chromedp.NewContext(b.ctx)
+	require.NoError(b.t, chromedp.Do(ctx), "start Chromium")
+	messages, read := chromedp.Console(ctx), make(chan struct{})
+	go func() {
+		defer close(read)
+		for message, err := range messages {
+			if err != nil {
+				return
+			}
+			// Chromium logs every API call that fails, and the page makes them fail on purpose.
+			expected := message.Source == "network" &&
+				(strings.Contains(message.URL, "/v1/") || strings.HasSuffix(message.URL, "/demo/comparison"))
+			assert.True(b.t, expected, "the console: %s", message)
+		}
+	}()
+	b.t.Cleanup(func() {
+		closeTab()
+		<-read
+	})
+
+	opened := &tab{t: b.t, shop: b.shop, ctx: ctx}
+	opened.do(chromedp.EmulateViewport(1280, 1000), chromedp.Navigate(b.shop.url))
+	opened.awaitText("#products", "Tumbler")
+	opened.member = opened.text("#member")
+	return opened
+}
+
+func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	ctx, stop := context.WithTimeout(b.ctx, patience)
+	defer stop()
+	require.NoError(b.t, chromedp.Do(ctx, steps...))
+}
+
+// evalIn returns the value of a script, once it has one if that is a promise.
+func evalIn[T any](b *tab, script string) T {
+	b.t.Helper()
+	ctx, stop := context.WithTimeout(b.ctx, patience)
+	defer stop()
+	value, err := chromedp.Run(ctx, chromedp.Evaluate[T](script, chromedp.EvalAwaitPromise))
+	require.NoError(b.t, err, script)
+	return value
+}
+
+// click uses the mouse, in the middle of the window where no bar covers the target.
+func (b *tab) click(selector string) {
+	b.t.Helper()
+	b.do(chromedp.MouseClickXY(b.centre(selector)))
+}
+
+func (b *tab) centre(selector string) (x, y float64) {
+	b.t.Helper()
+	at := evalIn[[]float64](b, fmt.Sprintf(`{
+		const target = document.querySelector(%q);
+		target.scrollIntoView({block: 'center'});
+		const box = target.getBoundingClientRect();
+		[box.x + box.width / 2, box.y + box.height / 2]
+	}`, selector))
+	return at[0], at[1]
+}
+
+// switchOn leaves exactly these switches on.
+func (b *tab) switchOn(names ...string) {
+	b.t.Helper()
+	for _, name := range []string{"lose", "timeout", "double", "tab", "day", "bug"} {
+		if evalIn[bool](b, `document.getElementById('switch-`+name+`').checked`) != slices.Contains(names, name) {
+			b.click("#switch-" + name)
+		}
+	}
+}
+
+// stopTimers keeps the page from resending anything until it is reloaded.
+func (b *tab) stopTimers() {
+	evalIn[chromedp.Void](b, `window.setTimeout = () => 0`)
+}
+
+func (b *tab) texts(selector string) []string {
+	b.t.Helper()
+	return evalIn[[]string](b, fmt.Sprintf(`Array.from(document.querySelectorAll(%q), e => e.textContent)`, selector))
+}
+
+func (b *tab) text(selector string) string {
+	b.t.Helper()
+	return strings.Join(b.texts(selector), " | ")
+}
+
+func (b *tab) awaitText(selector, want string) {
+	b.t.Helper()
+	for deadline := time.Now().Add(patience); !strings.Contains(b.text(selector), want); time.Sleep(25 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			b.t.Fatalf("%s never showed %q, but %q", selector, want, b.text(selector))
+		}
+	}
+}
+
+// settle clicks, and returns once the client has stopped and the page has read the result.
+func (b *tab) settle(selector string) {
+	b.t.Helper()
+	b.click(selector)
+	b.awaitSettled()
+}
+
+func (b *tab) awaitSettled() {
+	b.t.Helper()
+	b.awaitText(`#status[data-state="done"]`, "is settled")
+}
+
+// latest returns one fact of each request on the timeline's newest card.
+func (b *tab) latest(selector string) []string {
+	b.t.Helper()
+	return b.texts(".story:first-child .step " + selector)
+}
+
+func (b *tab) focused() string {
+	return evalIn[string](b, `document.activeElement.id`)
+}
+
+// expectTumblers checks the database, and that the page agrees with it.
+func (b *tab) expectTumblers(n int) {
+	b.t.Helper()
+	balance := pageWelcome - n*tumblerPrice
+	b.shop.expectBooks(b.member, n, balance)
+	require.Equal(b.t, fmt.Sprint(balance), strings.ReplaceAll(b.text("#balance"), ",", ""))
+	require.Len(b.t, b.texts("#orders li"), n)
+}
+
+func (b *tab) chooseTumbler() {
+	b.do(chromedp.SetValue(chromedp.ID("checkout-product"), "tumbler"))
+}

@@ -1,0 +1,209 @@
+//go:build browser
+
+package test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestBrowserLostAnswerThenReloadGivesOneOrder(t *testing.T) {
+	b := openPage(t)
+	b.stopTimers()
+	b.click("#buy-tumbler") // the page opens with "Lose the answer" on
+	b.awaitText(".step .effect", "−3,000")
+
+	b.click("#buy-eco-bag")
+	b.awaitText("#status", "“Buy Eco bag” was not sent")
+	require.Equal(t, []string{"502"}, b.latest(".answer"))
+
+	b.do(chromedp.Reload())
+	b.awaitSettled()
+	b.expectTumblers(1)
+	assert.Equal(t, []string{"502", "201 replayed"}, b.latest(".answer"))
+	assert.Equal(t, []string{"−3,000 → 17,000", "no change"}, b.latest(".effect"))
+	assert.Contains(t, b.latest(".badge")[1], "Stopped by the idempotency key")
+}
+
+func TestBrowserDoubleTapGivesOneOrder(t *testing.T) {
+	b := openPage(t)
+	b.switchOn("double")
+	release := b.shop.stall(b.member)
+	b.click("#buy-tumbler")
+	await(t, "the second tap", func() bool {
+		return b.shop.waiting() == 2 || strings.Contains(b.text(".answer"), "request_in_progress")
+	})
+	release()
+	b.awaitSettled()
+	b.expectTumblers(1)
+	assert.Contains(t, b.latest(".answer"), "201 replayed")
+
+	// A real double click, which a quick server answers between its two halves.
+	b.switchOn()
+	evalIn[chromedp.Void](b, `{ const later = Date.now() + 1000; Date.now = () => later }`)
+	b.settle("#buy-tumbler")
+	b.settle("#buy-tumbler")
+	b.expectTumblers(2)
+	assert.Equal(t, []string{"201", "201 replayed"}, b.latest(".answer"))
+}
+
+func TestBrowserBuggyClientGivesTwoOrders(t *testing.T) {
+	b := openPage(t)
+	b.switchOn("lose", "bug")
+	b.settle("#buy-tumbler")
+	b.expectTumblers(2)
+	assert.Equal(t, []string{"502", "201"}, b.latest(".answer"))
+	assert.Equal(t, []string{"−3,000 → 17,000", "−3,000 → 14,000"}, b.latest(".effect"))
+	assert.Contains(t, b.latest(".badge")[1], "Duplicate")
+}
+
+func TestBrowserSecondTabIsStoppedOnlyByABusinessKey(t *testing.T) {
+	b := openPage(t)
+	b.switchOn("tab")
+	b.chooseTumbler()
+	b.settle("#pay")
+	b.expectTumblers(1)
+	assert.Equal(t, []string{"201", "409 duplicate_order"}, b.latest(".answer"))
+	assert.Contains(t, b.latest(".badge")[1], "Stopped by the business key")
+
+	b.settle("#buy-tumbler")
+	b.expectTumblers(3)
+}
+
+func TestBrowserRealTabsShareAnUnsettledAttempt(t *testing.T) {
+	first := openPage(t)
+	second := first.newTab()
+	require.Equal(t, first.member, second.member)
+	first.stopTimers()
+	first.click("#buy-tumbler")
+	first.awaitText(".answer", "502")
+
+	second.switchOn()
+	second.click("#buy-eco-bag")
+	second.awaitText(`#status[data-state="ask"]`, "“Buy Tumbler” is unsettled")
+	second.settle("#buy-tumbler")
+	second.expectTumblers(1)
+	assert.Equal(t, []string{"201 replayed"}, second.latest(".answer"))
+}
+
+func TestBrowserAfterADayTheMemberIsAsked(t *testing.T) {
+	b := openPage(t)
+	b.switchOn("day")
+	b.chooseTumbler()
+	b.click("#pay")
+	b.awaitText(`#status[data-state="ask"]`, "is unsettled")
+	b.do(chromedp.Reload())
+	b.awaitText(`#status[data-state="ask"]`, "is unsettled")
+	require.Equal(t, []string{"502"}, b.latest(".answer"), "nothing is resent unasked")
+	b.settle("#resend")
+	b.expectTumblers(1)
+	assert.Equal(t, []string{"502", "409 duplicate_order"}, b.latest(".answer"))
+
+	// With no business key, the resend buys again.
+	b.click("#buy-tumbler")
+	b.awaitText(`#status[data-state="ask"]`, "is unsettled")
+	b.settle("#resend")
+	b.expectTumblers(3)
+	assert.Contains(t, b.latest("p")[1], "The key had expired")
+}
+
+func TestBrowserGatewayTimeoutGivesOneOrder(t *testing.T) {
+	b := openPage(t)
+	b.switchOn("timeout", "double")
+	b.settle("#buy-tumbler")
+	b.expectTumblers(1)
+	assert.Regexp(t, `^504( \| 409 request_in_progress)+( \| 201 replayed)+$`, b.text(".answer"))
+	assert.Regexp(t, `^−3,000 → 17,000( \| no change)+$`, b.text(".effect"))
+}
+
+func TestBrowserShowsHTMLInANameAsText(t *testing.T) {
+	const name = `<img src=x onerror="alert(1)"><b>bold</b>`
+	b := openPage(t)
+	b.shop.expect(putProduct("marked-up", 100, 5).with("name", name), "201")
+	b.shop.expect(putProduct("comparison-x-item", 100, 5), "201")
+	b.do(chromedp.Reload())
+	b.awaitText("#products", name)
+	b.switchOn()
+	b.settle("#buy-marked-up")
+
+	b.shop.expectBooks(b.member, 1, pageWelcome-100)
+	for _, place := range []string{"#checkout-product", "#orders", "#timeline", "#status"} {
+		assert.Contains(t, b.text(place), name)
+	}
+	assert.Empty(t, b.texts(`[onerror], main b, #status b`))
+	assert.NotContains(t, b.text("#products"), "comparison-")
+}
+
+func TestBrowserWorksByKeyboard(t *testing.T) {
+	b := openPage(t)
+	press := func(id, key string) {
+		t.Helper()
+		for tabs := 0; b.focused() != id; tabs++ {
+			require.Less(t, tabs, 40, "Tab never reached #%s", id)
+			b.do(chromedp.KeyEvent(kb.Tab))
+		}
+		b.do(chromedp.KeyEvent(key))
+	}
+	press("switch-lose", " ")
+	press("top-up", kb.Enter)
+	b.awaitSettled()
+	press("buy-tumbler", kb.Enter)
+	b.awaitSettled()
+	assert.Equal(t, "buy-tumbler", b.focused())
+
+	button := evalIn[string](b, `document.querySelector('#orders button').id`)
+	press(button, kb.Enter)
+	b.awaitSettled()
+	assert.Equal(t, "cancelled", b.text("#"+button))
+	assert.Equal(t, button, b.focused(), "the focus after the list was redrawn")
+	b.shop.expectBooks(b.member, 1, pageWelcome+5000)
+	assert.Equal(t, []string{"+3,000", "−3,000", "+5,000", "+20,000"}, b.texts("#statement strong"))
+
+	press("compare", kb.Enter)
+	b.awaitText("#progress-text", "Ran 60 cells")
+	press("cell-lost_answer-none", kb.Enter)
+	assert.Equal(t, "close-cell", b.focused())
+	b.do(chromedp.KeyEvent(kb.Escape))
+	await(t, "the focus to return to the cell", func() bool { return b.focused() == "cell-lost_answer-none" })
+}
+
+func TestBrowserComparisonOpensACellAndFitsAPhone(t *testing.T) {
+	b := openPage(t)
+	b.do(chromedp.EmulateViewport(360, 740))
+	b.switchOn("tab")
+	b.settle("#buy-welcome-coupon")
+	b.click("#compare")
+	b.awaitText("#progress-text", "Ran 60 cells")
+
+	assert.Len(t, b.texts(".cell"), 60)
+	assert.Equal(t, []string{"✕ wrong", "✓ right", "≈ safe", "✓ right", "✓ right"}, b.texts(`[id^="cell-lost_checkout_answer-"] strong`))
+	orders := b.shop.count(`SELECT count(*) FROM orders WHERE member_id LIKE 'comparison-%'`)
+	assert.Equal(t, orders, evalIn[int](b, `Array.from(document.querySelectorAll('.cell strong + span'))
+		.reduce((sum, cell) => sum + parseInt(cell.textContent), 0)`))
+
+	b.click("#cell-lost_answer-both")
+	b.awaitText("dialog[open]", "Idempotent-Replayed: true")
+	assert.Len(t, b.texts("dialog li"), 2)
+	assert.Empty(t, evalIn[[]string](b, `Array.from(document.querySelectorAll('html, dialog, #timeline, #status, .card, .lines, .cell'))
+		.filter(e => e.scrollWidth > e.clientWidth).map(e => e.id || e.className || e.tagName)`), "what overflows sideways")
+}
+
+func TestBrowserOutlastsAServerThatIsAway(t *testing.T) {
+	b := openPage(t)
+	b.switchOn()
+	b.shop.kill()
+	b.click("#compare")
+	b.awaitText("#progress-text", "The server is not answering")
+	b.click("#buy-tumbler")
+	b.awaitText("#away:not([hidden])", "The server is not answering")
+
+	b.shop.start("DEMO=true", "ADDR="+strings.TrimPrefix(b.shop.url, "http://"))
+	b.awaitSettled()
+	b.expectTumblers(1)
+	assert.Empty(t, b.texts("#away:not([hidden])"))
+}
