@@ -29,4 +29,5 @@ lint: ## Lint the Go, the shell and the JavaScript
 	scripts/lint
 
 check: lint test test-browser test-compose ## Everything that CI runs
-	go run ./test/chaos -intents 3000 -faults 6
+	go run ./test/chaos -intents 3000 -faults 5
+	go run ./test/chaos -intents 1000 -faults 1 -buggy-client

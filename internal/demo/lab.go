@@ -69,12 +69,11 @@ func (l *lab) call(method, path, token, key string, body object) web.Response {
 }
 
 // mustCall is for set-up, where anything but success spoils the run.
-func (l *lab) mustCall(method, path, token string, body object) []byte {
+func (l *lab) mustCall(method, path, token string, body object) {
 	answer := l.call(method, path, token, rand.Text(), body)
 	if answer.Status >= http.StatusBadRequest {
 		l.check(fmt.Errorf("%s %s answered %s", method, path, answer.Body))
 	}
-	return answer.Body
 }
 
 func (l *lab) offerProducts(active bool) {

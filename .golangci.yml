@@ -1,0 +1,35 @@
+version: "2"
+
+run:
+  build-tags: [browser]
+
+formatters:
+  enable: [gofmt]
+
+linters:
+  default: standard
+  enable: [bodyclose, depguard, errorlint, exhaustive, misspell, nilerr, revive, unconvert, unparam]
+
+  settings:
+    depguard:
+      rules:
+        idempotency-can-be-lifted:
+          files: ["**/internal/idempotency/*.go", "!$test"]
+          deny:
+            - { pkg: example.com/pointshop, desc: it must know nothing of the shop }
+        imports-run-one-way:
+          files: ["**/internal/**", "!$test"]
+          deny:
+            - { pkg: example.com/pointshop/internal/order, desc: order uses the others and none uses it }
+            - { pkg: example.com/pointshop/internal/demo, desc: only cmd/server knows of the demo }
+            - { pkg: example.com/pointshop/internal/testdb, desc: the server must not link test support }
+
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - path: _test\.go
+        linters: [errcheck, unparam]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
