@@ -1,0 +1,76 @@
+package test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// everyID follows a list's cursors to its end, calling between after each page.
+func (s *shop) everyID(caller, path string, between func()) (ids []string) {
+	for cursor := ""; ; between() {
+		page := s.expect(get(caller, path+cursor), "200")
+		require.NotEmpty(s.t, page.column("id"))
+		ids = append(ids, page.column("id")...)
+		if page.json["next_cursor"] == nil {
+			return ids
+		}
+		cursor = "&cursor=" + page.text("next_cursor")
+	}
+}
+
+func TestPagesShowEachRowOnceWhileNewOnesArrive(t *testing.T) {
+	s := newShop(t)
+	s.expect(grant("ann", "G", "top-up", 5000), "201")
+	var newestFirst []string
+	buy := func() {
+		id := s.expect(order("ann", numbered("K", len(newestFirst)), "mug", 1), "201").text("id")
+		newestFirst = slices.Insert(newestFirst, 0, id)
+	}
+	for range 21 {
+		buy()
+	}
+
+	assert.Equal(t, newestFirst[:20], s.expect(get("ann", "/v1/orders"), "200").column("id"))
+	before := slices.Clone(newestFirst)
+	assert.Equal(t, before, s.everyID("ann", "/v1/orders?limit=7", buy))
+
+	entries := s.expect(get("ann", "/v1/points/entries?limit=100"), "200").column("id")
+	assert.Len(t, entries, len(newestFirst)+2)
+	assert.Equal(t, entries, s.everyID("ann", "/v1/points/entries?limit=4", buy))
+}
+
+func TestQueueListsEveryMemberByStatus(t *testing.T) {
+	s := newShop(t)
+	var ids []string
+	for i := range 5 {
+		s.join(numbered("member", i), 100)
+		ids = append(ids, s.expect(order(numbered("member", i), "K", "mug", 1), "201").text("id"))
+	}
+	s.expect(ship("member-1", "S", ids[1]), "200")
+	s.expect(cancel("member-3", "C", ids[3]), "200")
+
+	for query, want := range map[string][]string{
+		"":                 {ids[4], ids[3], ids[2], ids[1], ids[0]},
+		"status=placed":    {ids[4], ids[2], ids[0]},
+		"status=shipped":   {ids[1]},
+		"status=cancelled": {ids[3]},
+	} {
+		assert.Equal(t, want, s.everyID(operator, "/v1/admin/orders?limit=2&"+query, func() {}), query)
+	}
+}
+
+func TestProductsAndAddressesAreListedByID(t *testing.T) {
+	s := newShop(t)
+	s.expect(putProduct("hidden", 1, 1).with("active", false), "201")
+	s.expect(putAddress("ann", "Work"), "201")
+	s.expect(putAddress("ann", "2nd"), "201")
+
+	assert.Equal(t, []string{"2nd", "Work", "home"}, s.everyID("ann", "/v1/addresses?limit=1", func() {}))
+	assert.Equal(t, []string{"coupon", "mug"}, s.everyID("ann", "/v1/products?limit=1", func() {}))
+	assert.Equal(t, []string{"coupon", "hidden", "mug"}, s.everyID(operator, "/v1/products?limit=2", func() {}))
+	s.expect(get("ann", "/v1/products/hidden"), "404 not_found")
+	s.expect(get(operator, "/v1/products/hidden"), "200")
+}
