@@ -1,0 +1,94 @@
+package test
+
+import (
+	"net"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"example.com/pointshop/internal/testdb"
+)
+
+func TestBadStartGetsOneClearLine(t *testing.T) {
+	s := newShop(t)
+	closed, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	closed.Close()
+	taken := strings.TrimPrefix(s.url, "http://")
+
+	expectLine := func(want, setting string, args ...string) {
+		t.Helper()
+		output, exitCode := run(t, []string{"DATABASE_URL=" + s.databaseURL, "JWT_SECRET=" + secret, "ADDR=127.0.0.1:0", setting}, args...)
+		assert.Equal(t, 1, exitCode, output)
+		assert.Regexp(t, `^server: .*`+want+`.*\n$`, output)
+		assert.NotContains(t, output, "hunter2")
+	}
+	for _, setting := range []string{
+		"DATABASE_URL=", "DATABASE_URL=postgres://shop:hunter2@127.0.0.1:port/shop", "DATABASE_URL=postgres://shop:hunter2@" + closed.Addr().String(),
+		s.poolOf(0), "DATABASE_URL=" + testdb.Create(t, "TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'"),
+		"JWT_SECRET=", "JWT_SECRET=hunter2", "ADDR=8080", "ADDR=" + taken, "METRICS_ADDR=on", "METRICS_ADDR=" + taken,
+		"DEMO=maybe", "MIGRATE=2", "IDEMPOTENCY_TTL=1d", "IDEMPOTENCY_TTL=0s", "REQUEST_TIMEOUT=10", "REQUEST_TIMEOUT=-1s",
+		"CORS_ORIGINS=shop.example.com", "LOG_LEVEL=loud",
+	} {
+		name, _, _ := strings.Cut(setting, "=")
+		expectLine(name, setting)
+	}
+	expectLine("unknown command", "DEMO=", "serve")
+	expectLine("usage", "DEMO=", "token", "ann", "-admin")
+	expectLine("the ID must be", "DEMO=", "token", "not an id")
+	expectLine("JWT_SECRET", "JWT_SECRET=", "token", "ann")
+	expectLine("not ready", "ADDR="+closed.Addr().String(), "healthcheck")
+
+	output, exitCode := run(t, []string{"ADDR=" + taken}, "healthcheck")
+	assert.Zero(t, exitCode, output)
+}
+
+func TestThreeServersOnAnEmptyDatabaseMigrateAndSeedOnce(t *testing.T) {
+	s := newDatabase(t, emptyDatabase)
+	for _, srv := range []*server{s.launch("DEMO=true"), s.launch("DEMO=true"), s.launch("DEMO=true")} {
+		s.server = srv.ready()
+		s.expect(get("", "/readyz"), "200")
+		assert.Contains(t, srv.log.String(), "lets anyone in")
+	}
+	assert.Zero(t, s.count(`SELECT count(*) - count(DISTINCT version_id) FROM goose_db_version`))
+	s.expectBooks("alice", 0, 10000)
+	assert.Equal(t, []string{"1500", "3000", "500"}, s.expect(get("alice", "/v1/products"), "200").column("price"))
+
+	// A restart undoes nothing that a visitor did.
+	s.expect(order("alice", "K", "tumbler", 1), "201")
+	s.expect(newRequest("alice", "DELETE", "/v1/addresses/home"), "204")
+	s.server = s.start("DEMO=true")
+	s.expectBooks("alice", 1, 7000)
+	assert.Empty(t, s.expect(get("alice", "/v1/addresses"), "200").column("id"))
+}
+
+func TestMigratingCanBeAStepOfItsOwn(t *testing.T) {
+	s := newDatabase(t, emptyDatabase)
+	refused := s.launch("MIGRATE=false")
+	<-refused.exited
+	assert.Contains(t, refused.log.String(), "run `server migrate`")
+
+	for range 2 {
+		output, exitCode := run(t, []string{"DATABASE_URL=" + s.databaseURL}, "migrate")
+		require.Zero(t, exitCode, output)
+	}
+	assert.Empty(t, s.start("MIGRATE=false").expect(get("ann", "/v1/products"), "200").column("id"))
+}
+
+func TestShutdownFinishesTheOrderInFlight(t *testing.T) {
+	s := newShop(t)
+	release := s.stall("ann")
+	pending := s.sendAsync(order("ann", "K", "mug", 1))
+	s.awaitWaiting(1)
+
+	s.signal(syscall.SIGTERM)
+	await(t, "new connections to be refused", func() bool { return s.send(get("", "/healthz")).status == 0 })
+	release()
+
+	assert.Equal(t, "201", pending().String())
+	<-s.exited
+	assert.Zero(t, s.cmd.ProcessState.ExitCode())
+}
