@@ -1,0 +1,169 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"example.com/pointshop/internal/auth"
+)
+
+// Few members and products for so many clients, so that they meet on locks.
+const (
+	clients  = 160
+	members  = 200
+	products = 20
+)
+
+var operator = auth.Caller{Role: auth.Admin, ID: "chaos"}
+
+func member(i int) auth.Caller { return auth.Caller{Role: auth.Member, ID: fmt.Sprint("member-", i)} }
+
+// An effect is something that happened to a member's points or orders.
+type effect struct {
+	kind   string // grant, placed, cancelled or shipped
+	member string
+	id     string
+	points int64
+}
+
+// A load is the clients, and a record of all that they were told.
+type load struct {
+	*client
+	intents atomic.Int64
+
+	mu            sync.Mutex
+	told          map[effect]int
+	placed        []effect
+	refusals      int
+	disagreements int // intents whose copies got different final answers
+	waits         []span
+}
+
+func newLoad(url, secret string) *load {
+	return &load{client: newClient(url, secret), told: map[effect]int{}}
+}
+
+// setUp makes the products and addresses. Members start with no points, and
+// earn a little less than they try to spend, so refusals never stop.
+func (l *load) setUp(ctx context.Context) error {
+	var puts []intent
+	for i := range products {
+		supply := 1_000_000
+		if i == 1 {
+			supply = 50 // sells out, and comes back with each cancel
+		}
+		puts = append(puts, intent{caller: operator, path: fmt.Sprint("/v1/admin/products/product-", i), body: fmt.Sprintf(
+			`{"name": "Product", "price": %d, "supply": %d, "once_per_member": %t, "active": true}`, 10+i, supply, i == 0)})
+	}
+	for i := range members {
+		puts = append(puts, intent{caller: member(i), path: "/v1/addresses/home",
+			body: `{"recipient": "Test member", "phone": "000-0000", "line1": "1 Test Street", "postal_code": "00000"}`})
+	}
+	for _, put := range puts {
+		put.method = http.MethodPut
+		a, err := l.settle(ctx, put, false)
+		if err != nil {
+			return err
+		}
+		if a.status >= 300 {
+			return fmt.Errorf("PUT %s answered %s", put.path, a.body)
+		}
+	}
+	l.requests.Store(0)
+	return nil
+}
+
+func (l *load) run(ctx context.Context, enough func() bool) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for c := range clients {
+		random := rand.New(rand.NewPCG(*seed, uint64(c+1)))
+		group.Go(func() error {
+			for n := 0; !enough(); n++ {
+				if err := l.pursue(ctx, random, fmt.Sprint(c, "-", n)); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// pursue makes up one intent and settles it. One in ten loses its first answer,
+// and one in five is sent twice at once.
+func (l *load) pursue(ctx context.Context, random *rand.Rand, key string) error {
+	in, did := l.choose(random)
+	in.method, in.key = http.MethodPost, key
+	lose := random.IntN(10) == 0
+	answers := make([]answer, 1+random.IntN(5)/4)
+
+	began := time.Now()
+	var copies errgroup.Group
+	for i := range answers {
+		copies.Go(func() (err error) {
+			answers[i], err = l.settle(ctx, in, lose)
+			return err
+		})
+	}
+	if err := copies.Wait(); err != nil {
+		return err
+	}
+	a := answers[0]
+	if a.status >= 400 && a.status != http.StatusConflict && a.status != http.StatusUnprocessableEntity || a.Code == "idempotency_key_reused" {
+		return fmt.Errorf("POST %s answered %s", in.path, a.body)
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.intents.Add(1)
+	l.waits = append(l.waits, span{began, time.Now()})
+	if !a.same(answers[len(answers)-1]) {
+		l.disagreements++
+	}
+	if a.status >= 400 {
+		l.refusals++
+		return nil
+	}
+	did.id, did.points = a.ID, a.Total+a.Amount
+	l.told[did]++
+	if did.kind == "placed" {
+		l.placed = append(l.placed, did)
+	}
+	return nil
+}
+
+// choose returns an intent, and the effect that its success would be.
+func (l *load) choose(random *rand.Rand) (intent, effect) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	who, roll := member(random.IntN(members)), random.IntN(100)
+
+	switch {
+	case roll < 15:
+		body := fmt.Sprintf(`{"reference": "event-%d", "amount": 120}`, random.IntN(5000))
+		return intent{caller: operator, path: "/v1/admin/members/" + who.ID + "/grants", body: body}, effect{kind: "grant", member: who.ID}
+
+	case roll < 30 && len(l.placed) > 0:
+		// One of the latest orders, which another client may be after too.
+		order := l.placed[len(l.placed)-1-random.IntN(min(len(l.placed), 50))]
+		if who.ID = order.member; roll < 25 {
+			return intent{caller: who, path: "/v1/orders/" + order.id + "/cancel"}, effect{kind: "cancelled", member: who.ID}
+		}
+		return intent{caller: operator, path: "/v1/admin/members/" + who.ID + "/orders/" + order.id + "/ship"}, effect{kind: "shipped", member: who.ID}
+	}
+
+	checkout := "null" // most are one-click orders, which only the key protects
+	if roll >= 85 {
+		checkout = fmt.Sprintf(`"cart-%d"`, random.IntN(500))
+	}
+	body := fmt.Sprintf(`{"product_id": "product-%d", "quantity": %d, "address_id": "home", "checkout_id": %s}`,
+		random.IntN(products), 1+random.IntN(2), checkout)
+	return intent{caller: who, path: "/v1/orders", body: body}, effect{kind: "placed", member: who.ID}
+}
