@@ -1,0 +1,151 @@
+// Command bench measures what the idempotency key costs. Run it with
+// `make bench`; docs/performance.md explains the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+const (
+	connections = 32
+	members     = 10_000
+	products    = 1_000
+	price       = 10
+	secret      = "a secret for the benchmark, and nothing else"
+)
+
+// The contenders.
+const (
+	floor       = "floor"
+	unprotected = "unprotected"
+	lookUp      = "look up, then save"
+	service     = "service"
+)
+
+var (
+	rounds   = flag.Int("rounds", 5, "how many times to run each measurement")
+	duration = flag.Duration("duration", 2*time.Second, "how long each one runs")
+	few      = flag.Int("few", 100_000, "orders and keys stored at the start")
+	many     = flag.Int("many", 1_000_000, "the same, for the comparison of sizes; 0 leaves it out")
+	chart    = flag.String("chart", "", "write an SVG chart to this file")
+	baseline = flag.String("baseline", "", "serve this contender instead; the benchmark starts itself this way")
+)
+
+func main() {
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	job := run
+	if *baseline != "" {
+		job = serveBaseline
+	}
+	if err := job(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) error {
+	if *rounds < 1 || *duration < time.Second || *duration%time.Second != 0 {
+		return errors.New("it needs at least one round, of a whole number of seconds")
+	}
+	report := &report{}
+	if err := compareDesigns(ctx, report); err != nil {
+		return err
+	}
+	if *many > 0 {
+		if err := compareSizes(ctx, report); err != nil {
+			return err
+		}
+	}
+	report.print()
+	if *chart != "" {
+		return os.WriteFile(*chart, report.svg(), 0o644)
+	}
+	return nil
+}
+
+func compareDesigns(ctx context.Context, report *report) error {
+	shop, err := openShop(ctx, *few, unprotected, lookUp, service)
+	if err != nil {
+		return err
+	}
+	defer shop.close()
+	if report.setting, err = shop.describe(ctx); err != nil {
+		return err
+	}
+	pgbench, err := newFloor(ctx, shop)
+	if err != nil {
+		return err
+	}
+
+	var all []*measurement
+	add := func(workload, contender string, run func(context.Context) (sample, error)) {
+		all = append(all, &measurement{workload: workload, contender: contender, run: run})
+	}
+	servers := []string{unprotected, lookUp, service}
+
+	add("spread", floor, pgbench.orders(products))
+	for _, name := range servers {
+		add("spread", name, shop.servers[name].drive(newOrders(products)))
+	}
+	add("hot product", floor, pgbench.orders(1))
+	for _, name := range servers {
+		add("hot product", name, shop.servers[name].drive(newOrders(1)))
+	}
+	// The unprotected handler has no replays: it would buy again.
+	add("replays", floor, pgbench.replays())
+	for _, name := range servers[1:] {
+		add("replays", name, shop.servers[name].drive(replays(*few)))
+	}
+	for _, name := range servers {
+		add("storm of twins", name, shop.duringStorm(name, shop.servers[name].drive(newOrders(products))))
+	}
+
+	if err := report.interleave(ctx, all); err != nil {
+		return err
+	}
+	if report.bytesPerKey, err = shop.bytesPerKey(ctx); err != nil {
+		return err
+	}
+	report.memory = shop.servers[service].peakMemory
+	return shop.audit(ctx)
+}
+
+func compareSizes(ctx context.Context, report *report) error {
+	sizes := []int{*few, *many}
+	var shops []*shop
+	for _, size := range sizes {
+		shop, err := openShop(ctx, size, service)
+		if err != nil {
+			return err
+		}
+		defer shop.close()
+		shops = append(shops, shop)
+	}
+
+	var all []*measurement
+	for _, name := range sizeWorkloads {
+		for i, size := range sizes {
+			work := map[string]workload{"orders": newOrders(products), "first pages": pages(size, false), "deep pages": pages(size, true)}[name]
+			all = append(all, &measurement{workload: name, contender: stored(size), run: shops[i].servers[service].drive(work)})
+		}
+	}
+	if err := report.interleave(ctx, all); err != nil {
+		return err
+	}
+	report.memory = max(report.memory, shops[1].servers[service].peakMemory)
+	return errors.Join(shops[0].audit(ctx), shops[1].audit(ctx))
+}
+
+var sizeWorkloads = []string{"orders", "first pages", "deep pages"}
+
+func stored(size int) string { return fmt.Sprint(size, " stored") }
