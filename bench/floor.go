@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"strconv"
@@ -22,10 +19,10 @@ import (
 	"example.com/pointshop/internal/web"
 )
 
-// pgbench runs the service's own statements with no HTTP and no Go, a whole
-// order in one flight. The statements are recorded from the real handler, so the
-// floor cannot drift away from the code.
-type pgbench struct {
+// A recording is the statements of one order, taken from the real handler so
+// that they cannot drift away from the code. The floor is pgbench playing them,
+// a whole order in one flight, with no HTTP and no Go.
+type recording struct {
 	shop       *shop
 	statements []statement
 }
@@ -42,10 +39,10 @@ const (
 	recordedKey     = "recorded-key"
 )
 
-func newFloor(ctx context.Context, s *shop) (*pgbench, error) {
-	p := &pgbench{shop: s}
+func recordOrder(ctx context.Context, s *shop) (*recording, error) {
+	r := &recording{shop: s}
 	config := s.db.Config()
-	config.ConnConfig.Tracer = p
+	config.ConnConfig.Tracer = r
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, err
@@ -62,37 +59,35 @@ func newFloor(ctx context.Context, s *shop) (*pgbench, error) {
 	if answer.Code != http.StatusCreated {
 		return nil, fmt.Errorf("recording an order: %s", answer.Body)
 	}
-	return p, nil
+	return r, nil
 }
 
-func (p *pgbench) orders(amongProducts int) func(context.Context) (sample, error) {
+// orders returns a run of new orders from that many database connections.
+func (r *recording) orders(clients, amongProducts int) runner {
 	choose := fmt.Sprintf("\\set member random(1, %d)\n\\set product random(1, %d)\n\\set key random(1, 4611686018427387904)\n", stormMember-1, amongProducts)
-	return func(ctx context.Context) (sample, error) {
-		before, err := p.shop.countOrders(ctx)
+	p := r.shop.pgbench(clients, choose, ":key", r.statements)
+
+	return func(ctx context.Context, length time.Duration) (sample, error) {
+		before, err := r.shop.countOrders(ctx)
 		if err != nil {
 			return sample{}, err
 		}
-		result, transactions, err := p.run(ctx, choose, ":key", p.statements)
+		result, err := p.run(ctx, length)
 		if err != nil {
 			return sample{}, err
 		}
-		// pgbench does not log a transaction that ends as its time runs out.
-		after, err := p.shop.countOrders(ctx)
-		if made := after - before; err == nil && (made < transactions || made > transactions+connections) {
-			err = fmt.Errorf("pgbench ran %d transactions but made %d orders", transactions, made)
+		after, err := r.shop.countOrders(ctx)
+		if err == nil && after-before < result.count {
+			err = fmt.Errorf("pgbench ran %d transactions but made %d orders", result.count, after-before)
 		}
 		return result, err
 	}
 }
 
-// replays runs the first statement alone, on the keys of seed.sql. With \gset,
-// pgbench fails unless it finds the row.
-func (p *pgbench) replays() func(context.Context) (sample, error) {
+// replays returns a run of the first statement alone, on the keys of seed.sql.
+func (r *recording) replays() runner {
 	choose := fmt.Sprintf("\\set key random(1, %d)\n\\set member case when :key %% 10 = 0 then 1 else 1 + :key %% %d end\n", *few, members)
-	return func(ctx context.Context) (sample, error) {
-		result, _, err := p.run(ctx, choose, "md5(:key::text)", p.statements[:1])
-		return result, err
-	}
+	return r.shop.pgbench(connections, choose, "md5(:key::text)", r.statements[:1]).run
 }
 
 var placeholder = regexp.MustCompile(`\$\d+`)
@@ -128,57 +123,25 @@ func script(key string, statements []statement) (text string, defines []string) 
 		}))
 	}
 	if len(lines) == 1 {
-		return lines[0] + " \\gset\n", defines
+		return lines[0] + " \\gset\n", defines // which fails unless the statement finds a row
 	}
 	return "\\startpipeline\n" + strings.Join(lines, ";\n") + ";\n\\endpipeline\n", defines
 }
 
-var rate = regexp.MustCompile(`tps = ([\d.]+)`)
+// These make a recording a pgx tracer.
 
-func (p *pgbench) run(ctx context.Context, choose, key string, statements []statement) (_ sample, transactions int, err error) {
-	dir, err := os.MkdirTemp("", "pointshop-bench-")
-	if err != nil {
-		return sample{}, 0, err
-	}
-	defer os.RemoveAll(dir)
-
-	text, defines := script(key, statements)
-	cmd := exec.CommandContext(ctx, "pgbench", append(defines, "--no-vacuum", "--protocol=prepared", "--file=-", "--log",
-		fmt.Sprint("--client=", connections), fmt.Sprint("--time=", duration.Seconds()), p.shop.url)...)
-	cmd.Dir, cmd.Stdin = dir, strings.NewReader(choose+text)
-	out, err := cmd.CombinedOutput()
-	match := rate.FindSubmatch(out)
-	if err != nil || match == nil {
-		return sample{}, 0, fmt.Errorf("pgbench, which comes with PostgreSQL and must be on the PATH: %w\n%s", err, out)
-	}
-	perSecond, _ := strconv.ParseFloat(string(match[1]), 64)
-
-	log, err := os.ReadFile(filepath.Join(dir, fmt.Sprint("pgbench_log.", cmd.Process.Pid)))
-	if err != nil {
-		return sample{}, 0, err
-	}
-	var latencies []time.Duration
-	for line := range strings.Lines(string(log)) {
-		microseconds, _ := strconv.Atoi(strings.Fields(line)[2])
-		latencies = append(latencies, time.Duration(microseconds)*time.Microsecond)
-	}
-	return newSample(latencies, perSecond), len(latencies), nil
-}
-
-// These make pgbench a pgx tracer, which is how it records.
-
-func (p *pgbench) TraceQueryStart(ctx context.Context, _ *pgx.Conn, query pgx.TraceQueryStartData) context.Context {
-	p.statements = append(p.statements, statement{query.SQL, query.Args})
+func (r *recording) TraceQueryStart(ctx context.Context, _ *pgx.Conn, query pgx.TraceQueryStartData) context.Context {
+	r.statements = append(r.statements, statement{query.SQL, query.Args})
 	return ctx
 }
 
-func (p *pgbench) TraceBatchStart(ctx context.Context, _ *pgx.Conn, start pgx.TraceBatchStartData) context.Context {
+func (r *recording) TraceBatchStart(ctx context.Context, _ *pgx.Conn, start pgx.TraceBatchStartData) context.Context {
 	for _, query := range start.Batch.QueuedQueries {
-		p.statements = append(p.statements, statement{query.SQL, query.Arguments})
+		r.statements = append(r.statements, statement{query.SQL, query.Arguments})
 	}
 	return ctx
 }
 
-func (*pgbench) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData)     {}
-func (*pgbench) TraceBatchQuery(context.Context, *pgx.Conn, pgx.TraceBatchQueryData) {}
-func (*pgbench) TraceBatchEnd(context.Context, *pgx.Conn, pgx.TraceBatchEndData)     {}
+func (*recording) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData)     {}
+func (*recording) TraceBatchQuery(context.Context, *pgx.Conn, pgx.TraceBatchQueryData) {}
+func (*recording) TraceBatchEnd(context.Context, *pgx.Conn, pgx.TraceBatchEndData)     {}

@@ -15,16 +15,21 @@ import (
 	"example.com/pointshop/internal/idempotency"
 )
 
+// A runner measures one contender under one workload for a length of time.
+type runner func(ctx context.Context, length time.Duration) (sample, error)
+
 // A sample is one run of one measurement.
 type sample struct {
+	count     int
 	perSecond float64
 	p50, p99  time.Duration
 	note      string
 }
 
-func newSample(latencies []time.Duration, perSecond float64) sample {
+func newSample(latencies []time.Duration, elapsed time.Duration) sample {
 	slices.Sort(latencies)
-	return sample{perSecond: perSecond, p50: latencies[len(latencies)/2], p99: latencies[len(latencies)*99/100]}
+	n := len(latencies)
+	return sample{count: n, perSecond: float64(n) / elapsed.Seconds(), p50: latencies[n/2], p99: latencies[n*99/100]}
 }
 
 type reply struct {
@@ -37,8 +42,8 @@ type reply struct {
 type workload func() (request []byte, right func(reply) bool)
 
 // drive returns a run in which each connection sends a request as soon as its last is answered.
-func (srv *server) drive(next workload) func(context.Context) (sample, error) {
-	return func(ctx context.Context) (sample, error) {
+func (srv *server) drive(next workload) runner {
+	return func(ctx context.Context, length time.Duration) (sample, error) {
 		latencies := make([][]time.Duration, connections)
 		group, ctx := errgroup.WithContext(ctx)
 		start := time.Now()
@@ -51,7 +56,7 @@ func (srv *server) drive(next workload) func(context.Context) (sample, error) {
 				}
 				defer conn.Close()
 
-				for time.Since(start) < *duration && ctx.Err() == nil {
+				for time.Since(start) < length && ctx.Err() == nil {
 					request, right := next()
 					sent := time.Now()
 					answer, err := conn.exchange(request)
@@ -69,8 +74,8 @@ func (srv *server) drive(next workload) func(context.Context) (sample, error) {
 		if err := group.Wait(); err != nil {
 			return sample{}, err
 		}
-		all := slices.Concat(latencies...)
-		return newSample(all, float64(len(all))/time.Since(start).Seconds()), srv.noteMemory()
+		elapsed := time.Since(start)
+		return newSample(slices.Concat(latencies...), elapsed), srv.noteMemory()
 	}
 }
 
@@ -86,7 +91,7 @@ func dial(addr string) (connection, error) {
 	if err != nil {
 		return connection{}, err
 	}
-	return connection{conn, bufio.NewReader(conn)}, conn.SetDeadline(time.Now().Add(*duration + time.Minute))
+	return connection{conn, bufio.NewReader(conn)}, conn.SetDeadline(time.Now().Add(warmUp**duration + time.Minute))
 }
 
 func (c connection) exchange(request []byte) (reply, error) {

@@ -24,6 +24,7 @@ const (
 // The contenders.
 const (
 	floor       = "floor"
+	floorAt16   = "floor, 16 connections" // as many as a server's pool has
 	unprotected = "unprotected"
 	lookUp      = "look up, then save"
 	service     = "service"
@@ -54,8 +55,8 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	if *rounds < 1 || *duration < time.Second || *duration%time.Second != 0 {
-		return errors.New("it needs at least one round, of a whole number of seconds")
+	if *rounds < 1 || *duration < time.Second {
+		return errors.New("it needs at least one round, of at least a second")
 	}
 	report := &report{}
 	if err := compareDesigns(ctx, report); err != nil {
@@ -82,27 +83,27 @@ func compareDesigns(ctx context.Context, report *report) error {
 	if report.setting, err = shop.describe(ctx); err != nil {
 		return err
 	}
-	pgbench, err := newFloor(ctx, shop)
+	recorded, err := recordOrder(ctx, shop)
 	if err != nil {
 		return err
 	}
 
 	var all []*measurement
-	add := func(workload, contender string, run func(context.Context) (sample, error)) {
+	add := func(workload, contender string, run runner) {
 		all = append(all, &measurement{workload: workload, contender: contender, run: run})
 	}
 	servers := []string{unprotected, lookUp, service}
 
-	add("spread", floor, pgbench.orders(products))
-	for _, name := range servers {
-		add("spread", name, shop.servers[name].drive(newOrders(products)))
-	}
-	add("hot product", floor, pgbench.orders(1))
-	for _, name := range servers {
-		add("hot product", name, shop.servers[name].drive(newOrders(1)))
+	for i, workload := range []string{"spread", "hot product"} {
+		among := []int{products, 1}[i]
+		add(workload, floor, recorded.orders(connections, among))
+		add(workload, floorAt16, recorded.orders(16, among))
+		for _, name := range servers {
+			add(workload, name, shop.servers[name].drive(newOrders(among)))
+		}
 	}
 	// The unprotected handler has no replays: it would buy again.
-	add("replays", floor, pgbench.replays())
+	add("replays", floor, recorded.replays())
 	for _, name := range servers[1:] {
 		add("replays", name, shop.servers[name].drive(replays(*few)))
 	}

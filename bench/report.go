@@ -11,7 +11,7 @@ import (
 // A measurement is one contender under one workload, with a sample for each round.
 type measurement struct {
 	workload, contender string
-	run                 func(context.Context) (sample, error)
+	run                 runner
 	samples             []sample
 }
 
@@ -45,14 +45,22 @@ type report struct {
 	memory       float64
 }
 
+// warmUp is how much longer round 0 is. A new backend is slow until it has
+// touched the shared buffers that it needs.
+const warmUp = 3
+
 // interleave runs every measurement once in each round, forwards and backwards
 // in turn, so that a machine that drifts favours nobody. Round 0 only warms up.
 func (r *report) interleave(ctx context.Context, all []*measurement) error {
 	r.measurements = append(r.measurements, all...)
 	for round := 0; round <= *rounds; round++ {
+		length := *duration
+		if round == 0 {
+			length *= warmUp
+		}
 		fmt.Printf("round %d of %d:", round, *rounds)
 		for _, m := range all {
-			s, err := m.run(ctx)
+			s, err := m.run(ctx, length)
 			if err != nil {
 				return fmt.Errorf("%s, %s: %w", m.workload, m.contender, err)
 			}
@@ -97,9 +105,11 @@ func (r *report) print() {
 		ratio(workload+": service / "+other, r.find(workload, service), r.find(workload, other), target)
 	}
 	against("spread", floor, 0.60)
+	against("spread", floorAt16, 0)
 	against("spread", lookUp, 1.10)
 	against("spread", unprotected, 0)
 	against("hot product", floor, 0.55)
+	against("hot product", floorAt16, 0)
 	against("hot product", unprotected, 0)
 	against("storm of twins", unprotected, 0)
 	ratio("service: replays / new orders", r.find("replays", service), r.find("spread", service), 5)

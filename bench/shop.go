@@ -27,6 +27,7 @@ type shop struct {
 	url     string
 	db      *pgxpool.Pool
 	servers map[string]*server
+	floors  []*pgbench
 	drop    func()
 }
 
@@ -90,6 +91,9 @@ func (s *shop) close() {
 	for _, srv := range s.servers {
 		srv.stop()
 	}
+	for _, p := range s.floors {
+		p.stop()
+	}
 	if s.db != nil {
 		s.db.Close()
 	}
@@ -115,10 +119,8 @@ func (s *shop) bytesPerKey(ctx context.Context) (bytes int, err error) {
 	if _, err := s.db.Exec(ctx, `TRUNCATE idempotency_keys`); err != nil {
 		return 0, err
 	}
-	for range 3 {
-		if _, err := s.servers[service].drive(newOrders(products))(ctx); err != nil {
-			return 0, err
-		}
+	if _, err := s.servers[service].drive(newOrders(products))(ctx, warmUp**duration); err != nil {
+		return 0, err
 	}
 	err = s.db.QueryRow(ctx, `SELECT pg_total_relation_size('idempotency_keys') / count(*) FROM idempotency_keys`).Scan(&bytes)
 	return bytes, err

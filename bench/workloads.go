@@ -101,12 +101,12 @@ const (
 )
 
 // duringStorm runs storms against the contender for as long as run takes.
-func (s *shop) duringStorm(contender string, run func(context.Context) (sample, error)) func(context.Context) (sample, error) {
-	return func(ctx context.Context) (sample, error) {
+func (s *shop) duringStorm(contender string, run runner) runner {
+	return func(ctx context.Context, length time.Duration) (sample, error) {
 		var storms errgroup.Group
 		most := 0
 		storms.Go(func() error {
-			for range *duration / (2 * stormLength) {
+			for range length / (2 * stormLength) {
 				next := time.After(2 * stormLength)
 				orders, err := s.storm(ctx, s.servers[contender])
 				if err != nil {
@@ -120,7 +120,7 @@ func (s *shop) duringStorm(contender string, run func(context.Context) (sample, 
 			}
 			return nil
 		})
-		result, err := run(ctx)
+		result, err := run(ctx, length)
 		err = errors.Join(err, storms.Wait())
 		result.note = fmt.Sprintf("%d of %d twins charged", most, twins)
 		return result, err
