@@ -8,7 +8,7 @@ import (
 
 // svg draws the rates of new orders as bars, with a line for the range of the rounds.
 func (r *report) svg() []byte {
-	const left, longestBar, rowHeight = 150.0, 480.0, 24
+	const left, longestBar, rowHeight = 170.0, 460.0, 24
 	workloads := []string{"spread", "hot product", "storm of twins"}
 
 	var most float64

@@ -26,12 +26,13 @@ const (
 	floor       = "floor"
 	floorAt16   = "floor, 16 connections" // as many as a server's pool has
 	unprotected = "unprotected"
+	batched     = "unprotected, batched" // the service with only its key taken out
 	lookUp      = "look up, then save"
 	service     = "service"
 )
 
 var (
-	rounds   = flag.Int("rounds", 5, "how many times to run each measurement")
+	rounds   = flag.Int("rounds", 3, "how many times to run each measurement")
 	duration = flag.Duration("duration", 2*time.Second, "how long each one runs")
 	few      = flag.Int("few", 100_000, "orders and keys stored at the start")
 	many     = flag.Int("many", 1_000_000, "the same, for the comparison of sizes; 0 leaves it out")
@@ -75,7 +76,7 @@ func run(ctx context.Context) error {
 }
 
 func compareDesigns(ctx context.Context, report *report) error {
-	shop, err := openShop(ctx, *few, unprotected, lookUp, service)
+	shop, err := openShop(ctx, *few, unprotected, batched, lookUp, service)
 	if err != nil {
 		return err
 	}
@@ -92,26 +93,28 @@ func compareDesigns(ctx context.Context, report *report) error {
 	add := func(workload, contender string, run runner) {
 		all = append(all, &measurement{workload: workload, contender: contender, run: run})
 	}
-	servers := []string{unprotected, lookUp, service}
 
 	for i, workload := range []string{"spread", "hot product"} {
 		among := []int{products, 1}[i]
 		add(workload, floor, recorded.orders(connections, among))
 		add(workload, floorAt16, recorded.orders(16, among))
-		for _, name := range servers {
+		for _, name := range []string{unprotected, batched, lookUp, service} {
 			add(workload, name, shop.servers[name].drive(newOrders(among)))
 		}
 	}
 	// The unprotected handler has no replays: it would buy again.
 	add("replays", floor, recorded.replays())
-	for _, name := range servers[1:] {
+	for _, name := range []string{lookUp, service} {
 		add("replays", name, shop.servers[name].drive(replays(*few)))
 	}
-	for _, name := range servers {
+	for _, name := range []string{unprotected, lookUp, service} {
 		add("storm of twins", name, shop.duringStorm(name, shop.servers[name].drive(newOrders(products))))
 	}
 
 	if err := report.interleave(ctx, all); err != nil {
+		return err
+	}
+	if report.heapOnly, err = shop.heapOnlyShare(ctx); err != nil {
 		return err
 	}
 	if report.bytesPerKey, err = shop.bytesPerKey(ctx); err != nil {

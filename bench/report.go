@@ -42,6 +42,7 @@ type report struct {
 	setting      string
 	measurements []*measurement
 	bytesPerKey  int
+	heapOnly     float64
 	memory       float64
 }
 
@@ -108,6 +109,7 @@ func (r *report) print() {
 	against("spread", floorAt16, 0)
 	against("spread", lookUp, 1.10)
 	against("spread", unprotected, 0)
+	against("spread", batched, 0)
 	against("hot product", floor, 0.55)
 	against("hot product", floorAt16, 0)
 	against("hot product", unprotected, 0)
@@ -119,6 +121,7 @@ func (r *report) print() {
 		}
 	}
 	fmt.Fprintf(out, "\nserver memory, MiB\t%.0f\t%s\nbytes per key\t%d\n", r.memory, verdict(64, r.memory < 64), r.bytesPerKey)
+	fmt.Fprintf(out, "heap-only key updates\t%.1f%%\n", 100*r.heapOnly)
 }
 
 func verdict(target float64, met bool) string {

@@ -126,6 +126,12 @@ func (s *shop) bytesPerKey(ctx context.Context) (bytes int, err error) {
 	return bytes, err
 }
 
+// heapOnlyShare is the share of key updates that wrote no index entries.
+func (s *shop) heapOnlyShare(ctx context.Context) (share float64, err error) {
+	err = s.db.QueryRow(ctx, `SELECT n_tup_hot_upd::float / n_tup_upd FROM pg_stat_user_tables WHERE relname = 'idempotency_keys'`).Scan(&share)
+	return share, err
+}
+
 func (s *shop) countOrders(ctx context.Context) (n int, err error) {
 	err = s.db.QueryRow(ctx, `SELECT sum(sold)::bigint FROM products`).Scan(&n) // each order is for one unit
 	return n, err

@@ -109,12 +109,12 @@ func TestTwinAtEveryStepGetsTheOneAnswer(t *testing.T) {
 	}
 }
 
-func TestOrderTakesAtMostSevenRoundTripsAndAReplayOne(t *testing.T) {
+func TestOrderTakesFiveRoundTripsAndAReplayOne(t *testing.T) {
 	s := newShop(t)
 	srv, relay := s.startRelayed()
 	srv.expect(order("ann", "prepare-the-statements", "mug", 1), "201")
 	mug := order("ann", "K", "mug", 1).with("checkout_id", "C")
 
-	assert.LessOrEqual(t, relay.count(func() { srv.expect(mug, "201") }), 7)
+	assert.Equal(t, 5, relay.count(func() { srv.expect(mug, "201") }))
 	assert.Equal(t, 1, relay.count(func() { srv.expect(mug, "201 replayed") }))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"example.com/pointshop/internal/address"
+	"example.com/pointshop/internal/database"
 	"example.com/pointshop/internal/point"
 	"example.com/pointshop/internal/product"
 	"example.com/pointshop/internal/web"
@@ -26,53 +27,61 @@ type Request struct {
 // Place writes the order, debits the points and takes the stock. On any error,
 // a refusal included, the caller must roll back what it wrote.
 func Place(ctx context.Context, tx pgx.Tx, req Request) (Order, error) {
-	// From here on, nothing else changes this member's points or orders.
-	account, err := point.Lock(ctx, tx, req.Member)
-	if err != nil {
-		return Order{}, err
-	}
-
-	// The order comes first, so that a duplicate is told that it is one, and not
-	// that the points or the stock which the original just used are missing.
-	order, err := insert(ctx, tx, req)
+	// With the account locked, nothing else changes this member's points or orders.
+	// The order is written before anything is checked, so that a duplicate is told
+	// that it is one, and not that the points which the original used are missing.
+	var balance int64
+	var order Order
+	err := database.Run(ctx, tx, point.Lock(req.Member, &balance), insert(req, &order))
 	if errors.Is(err, pgx.ErrNoRows) {
 		return Order{}, whyNotInserted(ctx, tx, req)
 	}
 	if err != nil {
-		return Order{}, fmt.Errorf("insert the order: %w", err)
+		return Order{}, fmt.Errorf("write the order: %w", err)
 	}
 
 	if req.ExpectedUnitPrice != nil && *req.ExpectedUnitPrice != order.UnitPrice {
 		return Order{}, web.PriceChanged.Problem(fmt.Sprintf("The price is now %d points.", order.UnitPrice)).
 			With("unit_price", order.UnitPrice)
 	}
-	if err := point.Debit(ctx, tx, account, order.ID, order.Total); err != nil {
-		return Order{}, err
+	if balance < order.Total {
+		return Order{}, web.InsufficientPoints.Problem(fmt.Sprintf("The order costs %d points and the balance is %d.", order.Total, balance)).
+			With("balance", balance).With("required", order.Total)
 	}
 
-	// Stock comes last: every buyer of the product waits for this row until we commit.
-	terms := product.Terms{Price: order.UnitPrice, OncePerMember: order.oncePerMember}
-	if err := product.Take(ctx, tx, order.ProductID, order.Quantity, terms); err != nil {
-		return Order{}, err
+	// Stock comes last: every buyer of the product waits for its row until we commit.
+	sale := product.Sale{ProductID: order.ProductID, Quantity: order.Quantity, Price: order.UnitPrice, OncePerMember: order.oncePerMember}
+	err = database.Run(ctx, tx, point.Debit(req.Member, order.ID, order.Total), product.Take(sale))
+	if errors.Is(err, product.ErrNotTaken) {
+		err = product.TakeOrRefuse(ctx, tx, sale)
+	}
+	if err != nil {
+		return Order{}, fmt.Errorf("pay for the order: %w", err)
 	}
 	return order, nil
 }
 
-// insert writes the order with copies of its product and address, or returns
-// [pgx.ErrNoRows] if it may not exist.
+// insert writes the order with copies of its product and address. It finds no
+// row if the order may not exist.
 //
 // ON CONFLICT names no index because there are two, one_order_per_checkout and
 // one_order_per_member, and a duplicate can trip either or both.
-func insert(ctx context.Context, tx pgx.Tx, req Request) (Order, error) {
-	return scan(tx.QueryRow(ctx, `
-		INSERT INTO orders (member_id, checkout_id, quantity, product_id, product_name, unit_price, once_per_member, ship_to)
-		SELECT a.member_id, $4, $5::integer, p.id, p.name, p.price, p.once_per_member, a.label
-		FROM products p, addresses a
-		WHERE a.member_id = $1 AND a.id = $2
-		  AND p.id = $3 AND p.active AND ($5 = 1 OR NOT p.once_per_member)
-		ON CONFLICT DO NOTHING
-		RETURNING `+columns,
-		req.Member, req.AddressID, req.ProductID, req.CheckoutID, req.Quantity))
+func insert(req Request, order *Order) database.Statement {
+	return database.Statement{
+		SQL: `
+			INSERT INTO orders (member_id, checkout_id, quantity, product_id, product_name, unit_price, once_per_member, ship_to)
+			SELECT a.member_id, $4, $5::integer, p.id, p.name, p.price, p.once_per_member, a.label
+			FROM products p, addresses a
+			WHERE a.member_id = $1 AND a.id = $2
+			  AND p.id = $3 AND p.active AND ($5 = 1 OR NOT p.once_per_member)
+			ON CONFLICT DO NOTHING
+			RETURNING ` + columns,
+		Args: []any{req.Member, req.AddressID, req.ProductID, req.CheckoutID, req.Quantity},
+		Scan: func(row pgx.Row) (err error) {
+			*order, err = scan(row)
+			return err
+		},
+	}
 }
 
 // whyNotInserted returns the first refusal that applies. The account is locked,

@@ -10,15 +10,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"example.com/pointshop/internal/database"
 	"example.com/pointshop/internal/web"
 )
-
-// Account is a member's account as [Lock] found it. Only Lock makes one, so the
-// functions that take one cannot be called without the lock.
-type Account struct {
-	member  string
-	balance int64
-}
 
 // Entry is one change of a balance.
 type Entry struct {
@@ -31,54 +25,38 @@ type Entry struct {
 	CreatedAt    time.Time `json:"created_at"`
 }
 
-// Lock waits for the member's other requests, and keeps later ones waiting
-// until tx ends. Every path locks in one order, so that none can deadlock:
-// key, account, order, product.
-func Lock(ctx context.Context, tx pgx.Tx, member string) (Account, error) {
-	account := Account{member: member}
-
-	// NO KEY, since plain FOR UPDATE would also block the checks of any foreign
-	// key that comes to point at accounts.
-	err := tx.QueryRow(ctx, `SELECT balance FROM point_accounts WHERE member_id = $1 FOR NO KEY UPDATE`, member).
-		Scan(&account.balance)
-	if errors.Is(err, pgx.ErrNoRows) {
-		// A new member needs a row to lock. If another request has just made
-		// it, the update changes nothing but takes the lock.
-		err = tx.QueryRow(ctx, `
+// Lock waits for the member's other requests, keeps later ones waiting until the
+// transaction ends, and reads the balance. Every path takes its locks in one
+// order, so that none can deadlock: key, account, order, product.
+//
+// The update changes nothing. It locks the row, which the insert creates for a
+// member who has none.
+func Lock(member string, balance *int64) database.Statement {
+	return database.Statement{
+		SQL: `
 			INSERT INTO point_accounts AS account (member_id) VALUES ($1)
 			ON CONFLICT (member_id) DO UPDATE SET balance = account.balance
-			RETURNING balance`, member).Scan(&account.balance)
+			RETURNING balance`,
+		Args: []any{member},
+		Scan: func(row pgx.Row) error { return row.Scan(balance) },
 	}
-	if err != nil {
-		return Account{}, fmt.Errorf("lock the account: %w", err)
-	}
-	return account, nil
 }
 
-// Debit pays for an order, or refuses if the balance does not cover it.
-func Debit(ctx context.Context, tx pgx.Tx, account Account, orderID string, total int64) error {
-	if account.balance < total {
-		return web.InsufficientPoints.Problem(fmt.Sprintf("The order costs %d points and the balance is %d.", total, account.balance)).
-			With("balance", account.balance).With("required", total)
-	}
-	_, err := post(ctx, tx, account, Entry{Kind: "debit", Amount: -total, OrderID: &orderID})
-	return err
+// Debit pays for an order from a locked account that covers it.
+func Debit(member, orderID string, total int64) database.Statement {
+	return post(member, &Entry{Kind: "debit", Amount: -total, OrderID: &orderID})
 }
 
-// Refund gives back what an order cost.
-func Refund(ctx context.Context, tx pgx.Tx, account Account, orderID string, total int64) error {
-	_, err := post(ctx, tx, account, Entry{Kind: "refund", Amount: total, OrderID: &orderID})
-	return err
+// Refund gives back to a locked account what an order cost.
+func Refund(member, orderID string, total int64) database.Statement {
+	return post(member, &Entry{Kind: "refund", Amount: total, OrderID: &orderID})
 }
 
 // Grant adds points for the earning event that reference names, or refuses if
 // the member has already been paid for that event.
 func Grant(ctx context.Context, tx pgx.Tx, member, reference string, amount int64) (Entry, error) {
-	account, err := Lock(ctx, tx, member)
-	if err != nil {
-		return Entry{}, err
-	}
-	entry, err := post(ctx, tx, account, Entry{Kind: "grant", Amount: amount, Reference: &reference})
+	entry := Entry{Kind: "grant", Amount: amount, Reference: &reference}
+	err := database.Run(ctx, tx, Lock(member, new(int64)), post(member, &entry))
 	if !errors.Is(err, pgx.ErrNoRows) {
 		return entry, err
 	}
@@ -93,23 +71,25 @@ func Grant(ctx context.Context, tx pgx.Tx, member, reference string, amount int6
 		With("entry_id", first.ID).With("amount", first.Amount)
 }
 
-// post appends an entry and moves the balance by its amount. For a grant whose
-// reference is taken it does neither, and returns [pgx.ErrNoRows].
-func post(ctx context.Context, tx pgx.Tx, account Account, e Entry) (Entry, error) {
-	entry, err := scan(tx.QueryRow(ctx, `
-		WITH entry AS (
-			INSERT INTO point_entries (member_id, kind, amount, balance_after, reference, order_id)
-			SELECT member_id, $2, $3, balance + $3, $4, $5 FROM point_accounts WHERE member_id = $1
-			ON CONFLICT (member_id, reference) WHERE kind = 'grant' DO NOTHING
-			RETURNING `+columns+`
-		)
-		UPDATE point_accounts SET balance = balance + entry.amount FROM entry WHERE member_id = $1
-		RETURNING entry.*`,
-		account.member, e.Kind, e.Amount, e.Reference, e.OrderID))
-	if err != nil {
-		return Entry{}, fmt.Errorf("post a %s: %w", e.Kind, err)
+// post appends e, fills in the rest of it, and moves the balance by its amount.
+// For a grant whose reference is taken it does nothing, and finds no row.
+func post(member string, e *Entry) database.Statement {
+	return database.Statement{
+		SQL: `
+			WITH entry AS (
+				INSERT INTO point_entries (member_id, kind, amount, balance_after, reference, order_id)
+				SELECT member_id, $2, $3, balance + $3, $4, $5 FROM point_accounts WHERE member_id = $1
+				ON CONFLICT (member_id, reference) WHERE kind = 'grant' DO NOTHING
+				RETURNING ` + columns + `
+			)
+			UPDATE point_accounts SET balance = balance + entry.amount FROM entry WHERE member_id = $1
+			RETURNING entry.*`,
+		Args: []any{member, e.Kind, e.Amount, e.Reference, e.OrderID},
+		Scan: func(row pgx.Row) (err error) {
+			*e, err = scan(row)
+			return err
+		},
 	}
-	return entry, nil
 }
 
 const columns = `id, kind, amount, balance_after, reference, order_id, created_at`

@@ -3,6 +3,7 @@ package product
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
@@ -22,49 +23,59 @@ type Product struct {
 	Active        bool   `json:"active"`
 }
 
-// Terms are what an order was written on.
-type Terms struct {
+// A Sale is some units of a product, on the terms that an order was written on.
+type Sale struct {
+	ProductID     string
+	Quantity      int64
 	Price         int64
 	OncePerMember bool
 }
 
-// Take removes quantity units from stock, or refuses if there are too few.
-//
-// The order read its terms without locking the product, so an operator may have
-// changed them since. New stock must not be sold on old terms: Take then fails
-// with an error that has the client resend.
-func Take(ctx context.Context, tx pgx.Tx, id string, quantity int64, terms Terms) error {
-	tag, err := tx.Exec(ctx, `
-		UPDATE products SET sold = sold + $2
-		WHERE id = $1 AND sold + $2 <= supply AND active AND price = $3 AND once_per_member = $4`,
-		id, quantity, terms.Price, terms.OncePerMember)
-	if err != nil {
-		return fmt.Errorf("take stock: %w", err)
-	}
-	if tag.RowsAffected() == 1 {
-		return nil
-	}
+// ErrNotTaken means that [Take] changed nothing. [TakeOrRefuse] tells why.
+var ErrNotTaken = errors.New("the stock was not taken")
 
-	// Find out why, holding the row so that the reason cannot change under us.
-	now, err := scan(tx.QueryRow(ctx, `SELECT `+columns+` FROM products WHERE id = $1 FOR NO KEY UPDATE`, id))
+// Take removes a sale's units from stock, if there are enough and the terms
+// still hold. The order read those terms without a lock, so an operator may have
+// changed them since, and new stock must not be sold on old terms.
+func Take(sale Sale) database.Statement {
+	return database.Statement{
+		SQL: `
+			UPDATE products SET sold = sold + $2
+			WHERE id = $1 AND sold + $2 <= supply AND active AND price = $3 AND once_per_member = $4
+			RETURNING id`,
+		Args: []any{sale.ProductID, sale.Quantity, sale.Price, sale.OncePerMember},
+		Scan: func(row pgx.Row) error {
+			if err := row.Scan(nil); !errors.Is(err, pgx.ErrNoRows) {
+				return err
+			}
+			return ErrNotTaken
+		},
+	}
+}
+
+// TakeOrRefuse is the slow form of [Take]. It locks the product before it looks,
+// so the reason that it gives cannot change in the meantime.
+func TakeOrRefuse(ctx context.Context, tx pgx.Tx, sale Sale) error {
+	now, err := scan(tx.QueryRow(ctx, `SELECT `+columns+` FROM products WHERE id = $1 FOR NO KEY UPDATE`, sale.ProductID))
 	switch {
 	case err != nil:
 		return fmt.Errorf("read the stock: %w", err)
-	case !now.Active || terms != (Terms{Price: now.Price, OncePerMember: now.OncePerMember}):
+	case !now.Active || now.Price != sale.Price || now.OncePerMember != sale.OncePerMember:
 		return web.Unavailable.Problem("The product changed while the order was being placed, so nothing was ordered.")
-	case now.Stock < quantity:
-		return web.OutOfStock.Problem(fmt.Sprintf("The order is for %d and the stock is %d.", quantity, now.Stock))
+	case now.Stock < sale.Quantity:
+		return web.OutOfStock.Problem(fmt.Sprintf("The order is for %d and the stock is %d.", sale.Quantity, now.Stock))
 	default:
-		return Take(ctx, tx, id, quantity, terms) // stock came back just now, and we hold it
+		return database.Run(ctx, tx, Take(sale)) // stock came back just now
 	}
 }
 
 // Restock puts the units of a cancelled order back.
-func Restock(ctx context.Context, tx pgx.Tx, id string, quantity int64) error {
-	if _, err := tx.Exec(ctx, `UPDATE products SET sold = sold - $2 WHERE id = $1`, id, quantity); err != nil {
-		return fmt.Errorf("restock: %w", err)
+func Restock(id string, quantity int64) database.Statement {
+	return database.Statement{
+		SQL:  `UPDATE products SET sold = sold - $2 WHERE id = $1 RETURNING id`,
+		Args: []any{id, quantity},
+		Scan: func(row pgx.Row) error { return row.Scan(nil) },
 	}
-	return nil
 }
 
 // Find returns a product, on sale or not, or [pgx.ErrNoRows].
