@@ -1,0 +1,69 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func readFiles(t *testing.T, patterns ...string) map[string]string {
+	texts := map[string]string{}
+	for _, pattern := range patterns {
+		paths, _ := filepath.Glob(pattern)
+		require.NotEmpty(t, paths, pattern)
+		for _, path := range paths {
+			text, err := os.ReadFile(path)
+			require.NoError(t, err)
+			texts[path] = string(text)
+		}
+	}
+	return texts
+}
+
+func matches(pattern, text string) (found []string) {
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		found = append(found, match[1])
+	}
+	return found
+}
+
+func TestDocsPointAtFilesHeadingsAndTestsThatExist(t *testing.T) {
+	docs := readFiles(t, "../README.md", "../docs/*.md")
+	var tests []string
+	for _, source := range readFiles(t, "*_test.go", "../internal/*/*_test.go") {
+		tests = append(tests, matches(`(?m)^func (\w+)\(`, source)...)
+	}
+
+	for path, text := range docs {
+		assert.Subset(t, tests, matches("`((?:Test|Fuzz)[A-Z]\\w+)`", text), path)
+
+		for _, link := range matches(`\]\(([^):]+)\)`, text) {
+			target, anchor, _ := strings.Cut(link, "#")
+			if target = filepath.Join(filepath.Dir(path), target); strings.HasPrefix(link, "#") {
+				target = path
+			}
+			_, err := os.Stat(target)
+			assert.NoError(t, err, path)
+			if anchor != "" {
+				headings := strings.NewReplacer(" ", "-", "'", "", "`", "").Replace(strings.ToLower(docs[target]))
+				assert.Contains(t, matches(`(?m)^#+-(.+)$`, headings), anchor, path)
+			}
+		}
+	}
+}
+
+func TestDocsListEveryCodeAndSetting(t *testing.T) {
+	files := readFiles(t, "../docs/*.md", "../internal/web/codes.go", "../cmd/server/settings.go")
+	for doc, names := range map[string][]string{
+		"../docs/api.md":        matches(`\(\d{3}, "(\w+)"`, files["../internal/web/codes.go"]),
+		"../docs/operations.md": matches(`\("([A-Z_]+)"`, files["../cmd/server/settings.go"]),
+	} {
+		require.NotEmpty(t, names)
+		assert.Subset(t, matches("`(\\w+)`", files[doc]), names, doc)
+	}
+}
