@@ -23,7 +23,7 @@ chaos: ## Break three servers and PostgreSQL under load, and count lost and doub
 
 bench: ## Measure what the key costs
 	go build -o bin/ ./cmd/server ./bench
-	scripts/postgres exec --set shared_buffers=1GB --set max_wal_size=8GB --set max_connections=300 -- bin/bench $(ARGS)
+	scripts/postgres exec --set shared_buffers=2GB --set max_wal_size=8GB --set max_connections=300 -- bin/bench $(ARGS)
 
 lint: ## Lint the Go, the shell and the JavaScript
 	scripts/lint

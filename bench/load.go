@@ -91,7 +91,7 @@ func dial(addr string) (connection, error) {
 	if err != nil {
 		return connection{}, err
 	}
-	return connection{conn, bufio.NewReader(conn)}, conn.SetDeadline(time.Now().Add(warmUp**duration + time.Minute))
+	return connection{conn, bufio.NewReader(conn)}, conn.SetDeadline(time.Now().Add(*duration + time.Minute))
 }
 
 func (c connection) exchange(request []byte) (reply, error) {

@@ -111,7 +111,7 @@ func compareDesigns(ctx context.Context, report *report) error {
 		add("storm of twins", name, shop.duringStorm(name, shop.servers[name].drive(newOrders(products))))
 	}
 
-	if err := report.interleave(ctx, all); err != nil {
+	if err := report.interleave(ctx, all, 6*time.Second); err != nil {
 		return err
 	}
 	if report.heapOnly, err = shop.heapOnlyShare(ctx); err != nil {
@@ -143,7 +143,7 @@ func compareSizes(ctx context.Context, report *report) error {
 			all = append(all, &measurement{workload: name, contender: stored(size), run: shops[i].servers[service].drive(work)})
 		}
 	}
-	if err := report.interleave(ctx, all); err != nil {
+	if err := report.interleave(ctx, all, 20*time.Second); err != nil { // there are ten times the buffers to touch
 		return err
 	}
 	report.memory = max(report.memory, shops[1].servers[service].peakMemory)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"text/tabwriter"
+	"time"
 )
 
 // A measurement is one contender under one workload, with a sample for each round.
@@ -46,18 +47,15 @@ type report struct {
 	memory       float64
 }
 
-// warmUp is how much longer round 0 is. A new backend is slow until it has
-// touched the shared buffers that it needs.
-const warmUp = 3
-
 // interleave runs every measurement once in each round, forwards and backwards
-// in turn, so that a machine that drifts favours nobody. Round 0 only warms up.
-func (r *report) interleave(ctx context.Context, all []*measurement) error {
+// in turn, so that a machine that drifts favours nobody. Round 0 only warms
+// up: a new backend is slow until it has touched the shared buffers that it needs.
+func (r *report) interleave(ctx context.Context, all []*measurement, warmUp time.Duration) error {
 	r.measurements = append(r.measurements, all...)
 	for round := 0; round <= *rounds; round++ {
 		length := *duration
 		if round == 0 {
-			length *= warmUp
+			length = warmUp
 		}
 		fmt.Printf("round %d of %d:", round, *rounds)
 		for _, m := range all {

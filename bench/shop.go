@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -119,7 +120,7 @@ func (s *shop) bytesPerKey(ctx context.Context) (bytes int, err error) {
 	if _, err := s.db.Exec(ctx, `TRUNCATE idempotency_keys`); err != nil {
 		return 0, err
 	}
-	if _, err := s.servers[service].drive(newOrders(products))(ctx, warmUp**duration); err != nil {
+	if _, err := s.servers[service].drive(newOrders(products))(ctx, 6*time.Second); err != nil {
 		return 0, err
 	}
 	err = s.db.QueryRow(ctx, `SELECT pg_total_relation_size('idempotency_keys') / count(*) FROM idempotency_keys`).Scan(&bytes)

@@ -3,7 +3,7 @@
 -- constraint here as well as a check in Go.
 --
 -- Ids compare byte by byte (COLLATE "C"), which is fast and pages the same way
--- in every locale. Indexes on a member's data lead with the member.
+-- in every locale. Every unique index on a member's data includes the member.
 
 -- +goose Up
 CREATE TABLE products (
@@ -94,8 +94,11 @@ CREATE TABLE point_entries (
 );
 
 CREATE UNIQUE INDEX one_grant_per_reference ON point_entries (member_id, reference) WHERE kind = 'grant';
-CREATE UNIQUE INDEX one_debit_per_order ON point_entries (member_id, order_id) WHERE kind = 'debit';
-CREATE UNIQUE INDEX one_refund_per_order ON point_entries (member_id, order_id) WHERE kind = 'refund';
+
+-- These two only forbid, and nobody reads them by member. Leading with the order
+-- keeps new entries together on the last page, which stays in memory as the shop grows.
+CREATE UNIQUE INDEX one_debit_per_order ON point_entries (order_id, member_id) WHERE kind = 'debit';
+CREATE UNIQUE INDEX one_refund_per_order ON point_entries (order_id, member_id) WHERE kind = 'refund';
 
 -- +goose StatementBegin
 CREATE FUNCTION refuse_entry_change() RETURNS trigger LANGUAGE plpgsql AS $$
