@@ -38,7 +38,10 @@ func TestOnlyASoundTokenIsLetIn(t *testing.T) {
 	s.expect(points(with(nil), with(nil)), "401 unauthenticated")
 
 	s.expect(points(strings.Replace(with(nil), "Bearer ", "bearer  ", 1)), "200")
-	s.expect(points(with(jwt.MapClaims{"role": "customer"})), "200")
+	for _, role := range []any{"customer", 1, []string{"admin"}} {
+		s.expect(points(with(jwt.MapClaims{"role": role})), "200")
+	}
+	assert.Contains(t, s.expect(points(with(jwt.MapClaims{"sub": 7})), "401 unauthenticated").text("detail"), "a string as its sub")
 }
 
 func TestEveryRouteChecksTheRoleThatTheSpecGivesIt(t *testing.T) {

@@ -17,35 +17,66 @@ import (
 	"example.com/pointshop/internal/web"
 )
 
-func TestClientThatHangsUpMidOrderFreesItsKey(t *testing.T) {
-	s := newShop(t)
-	mug := order("ann", "K", "mug", 1)
-	release := s.hold(`SELECT FROM products FOR UPDATE`) // so the order and its debit are written
+// hangUpWhileWaiting sends r, and hangs up once it is waiting for a lock.
+func (s *shop) hangUpWhileWaiting(srv *server, r request) {
 	ctx, hangUp := context.WithCancel(context.Background())
-	go s.sendContext(ctx, mug)
+	go srv.sendContext(ctx, r)
 	s.awaitWaiting(1)
-
 	hangUp()
-	s.awaitWaiting(0)
+}
+
+func TestOrderFinishesThoughItsClientHangsUp(t *testing.T) {
+	s := newShop(t)
+	small := s.start(s.poolOf(1))
+	mug := order("ann", "K", "mug", 1)
+	release := s.stall("ann")
+	s.hangUpWhileWaiting(small, mug)
+
+	// A request that is still queued for the pool is dropped, and not as an outage.
+	ctx, hangUp := context.WithTimeout(context.Background(), time.Second)
+	defer hangUp()
+	small.sendContext(ctx, order("ann", "queued", "mug", 1))
+	small.awaitLog(`"level":"INFO".*"status":499.*"key":"queued"`)
+
 	release()
-	assert.Equal(t, "201", s.settle(mug).String())
+	assert.Equal(t, "201 replayed", s.settle(mug).String())
 	s.expectBooks("ann", 1, 70)
 }
 
-func TestClientThatHangsUpDoesNotInterruptCommit(t *testing.T) {
+// Otherwise a burst of hang-ups becomes a burst of reconnecting, which causes more hang-ups.
+func TestClientThatHangsUpDoesNotCostAConnection(t *testing.T) {
 	s := newShop(t)
+	srv := s.start("DATABASE_URL=" + withParams(s.databaseURL, "pool_max_conns", "1", "application_name", "watched"))
+	const backend = `SELECT max(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'watched'`
+	before := s.count(backend)
+
+	for _, r := range []request{order("ann", "K", "mug", 1), get("ann", "/v1/points")} {
+		release := s.hold(`LOCK point_accounts`)
+		s.hangUpWhileWaiting(srv, r)
+		time.Sleep(50 * time.Millisecond) // room for an interruption that must not come
+		release()
+		srv.expect(get("ann", "/v1/points"), "200")
+		assert.Equal(t, before, s.count(backend), r.path)
+	}
+}
+
+func TestNeitherAHangUpNorTheDeadlineInterruptsCommit(t *testing.T) {
+	const timeout = 4 * time.Second
+	s := newShop(t, "REQUEST_TIMEOUT="+timeout.String())
 	mug := order("ann", "K", "mug", 1)
 	s.exec(`
-		CREATE FUNCTION slow_commit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END $$;
+		CREATE FUNCTION slow_commit() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0 AS $$
+			BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END $$;
 		CREATE CONSTRAINT TRIGGER slow_commit AFTER INSERT ON orders INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION slow_commit()`)
-	release := s.hold(`SELECT pg_advisory_xact_lock(1)`)
-	ctx, hangUp := context.WithCancel(context.Background())
-	go s.sendContext(ctx, mug)
-	s.awaitWaiting(1)
+	finishCommit := s.hold(`SELECT pg_advisory_xact_lock(1)`)
+	startCommit := s.stall("ann")
+	s.hangUpWhileWaiting(s.server, mug)
 
-	hangUp()
-	time.Sleep(500 * time.Millisecond) // room for an interruption that must not come
-	release()
+	// COMMIT starts halfway to the deadline, and is still waiting well after it.
+	time.Sleep(timeout / 2)
+	startCommit()
+	time.Sleep(timeout/2 + 1300*time.Millisecond)
+	finishCommit()
 	assert.Equal(t, "201 replayed", s.settle(mug).String())
 }
 

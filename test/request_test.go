@@ -165,7 +165,8 @@ func (a answer) column(field string) (values []string) {
 }
 
 // A new connection each time, since on a reused one net/http may resend by itself.
-var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
+// DisableKeepAlives would also have the server close on a body that it has not read.
+var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: -1}, Timeout: patience}
 
 func (srv *server) send(r request) answer {
 	return srv.sendContext(context.Background(), r)

@@ -91,8 +91,9 @@ func serve(ctx context.Context) error {
 }
 
 func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler, timeout time.Duration, log *slog.Logger) error {
-	// A request may use up its deadline, and then its commit may take as long again.
-	longest := 2*timeout + 2*time.Second
+	// A request may use up its deadline, and then its commit may take as long
+	// again. The rest is for a last statement's grace and for rolling back.
+	longest := 2*timeout + 4*time.Second
 
 	server := &http.Server{
 		Handler:        handler,

@@ -61,7 +61,7 @@ func (verify Verifier) Caller(header http.Header) (Caller, error) {
 
 type claims struct {
 	jwt.RegisteredClaims
-	Role Role `json:"role,omitempty"`
+	Role any `json:"role,omitempty"` // the issuing app may have roles of its own, in any form
 }
 
 // JWT verifies tokens signed with secret. With an empty secret it refuses them all.
@@ -83,11 +83,13 @@ func JWT(secret []byte) Verifier {
 			return Caller{}, errors.New("the token has expired")
 		case errors.Is(err, jwt.ErrTokenInvalidClaims):
 			return Caller{}, errors.New("the token needs an exp, an aud of " + audience + ", and no nbf in the future")
+		case errors.Is(err, jwt.ErrTokenMalformed):
+			return Caller{}, errors.New("the token is not a well-formed JWT with a string as its sub")
 		case err != nil:
-			return Caller{}, errors.New("the token is not an HS256 JWT signed with this shop's secret")
+			return Caller{}, errors.New("the token is not signed with HS256 and this shop's secret")
 		case !ValidID(c.Subject):
 			return Caller{}, errors.New("the token's sub must be " + IDRule)
-		case c.Role == Admin:
+		case c.Role == string(Admin):
 			return Caller{Role: Admin, ID: c.Subject}, nil
 		default:
 			return Caller{Role: Member, ID: c.Subject}, nil

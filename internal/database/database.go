@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
@@ -23,6 +24,11 @@ const (
 	// dead connection does not use up the deadline of request after request.
 	connectTimeout = 5 * time.Second
 	pingTimeout    = time.Second
+
+	// pgx interrupts a statement by closing its connection. A busy shop cannot
+	// afford a new one for each request that gives up, so a statement that has
+	// been sent gets this long to finish.
+	statementGrace = time.Second
 )
 
 // Reader is a pool or a transaction, for a look-up that is used with both.
@@ -44,6 +50,9 @@ func Open(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	}
 	config.PingTimeout = cmp.Or(config.PingTimeout, pingTimeout)
 	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, connectTimeout)
+	config.ConnConfig.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
+		return &pgconn.DeadlineContextWatcherHandler{Conn: conn.Conn(), DeadlineDelay: statementGrace}
+	}
 
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {

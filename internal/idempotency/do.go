@@ -34,17 +34,8 @@ type Request struct {
 	Fingerprint []byte // from [Fingerprint]
 }
 
-// Work is the business code. It writes through tx alone, and leaves committing
-// to [Store.Do]. It ends in one of three ways:
-//
-//   - A success, with a status below 400. Its writes and its answer commit.
-//   - A refusal, with a status of 400 or more. Its writes are undone and its
-//     answer commits, so that a late copy cannot succeed after the caller was told no.
-//   - An error or a panic. Nothing commits, and the key stays unused.
-type Work func(ctx context.Context, tx pgx.Tx) (Response, error)
-
-// Do runs work unless the key already has an answer, which it then replays.
-// Until the key expires, at most one run of work commits for it.
+// Do runs work, the business code, unless the key already has an answer, which
+// it then replays. Until the key expires, at most one run of work commits for it.
 //
 // An error other than [ErrInProgress] and [ErrKeyReused] means that the outcome
 // is unknown: the commit may have gone through and only its reply been lost.
@@ -55,6 +46,9 @@ func (s *Store) Do(ctx context.Context, req Request, work Work) (Response, error
 		return Response{}, fmt.Errorf("acquire a connection: %w", err)
 	}
 	defer release(ctx, conn) // rolls back whatever has not committed
+
+	ctx, cancel := s.outliveClient(ctx)
+	defer cancel()
 
 	// 1. Replay a finished request. This comes before the lock, or retries of
 	// a finished request would tell each other that it is in progress.
@@ -76,8 +70,9 @@ func (s *Store) Do(ctx context.Context, req Request, work Work) (Response, error
 		return Response{}, ErrInProgress
 	}
 
-	// 3. Do the work. A refusal undoes its writes but keeps the claim.
-	answer, err := work(ctx, tx)
+	// 3. Do the work. A refusal, such as "too few points", undoes its writes but
+	// keeps the claim, because a no must be replayed just as a yes is.
+	answer, err := work.run(ctx, tx)
 	if err != nil {
 		return Response{}, err
 	}
@@ -163,8 +158,9 @@ func (s *Store) claim(ctx context.Context, conn *pgxpool.Conn, req Request) (tx 
 // commit stores the answer and commits, in one round trip. If the update fails,
 // PostgreSQL skips the COMMIT. It cannot miss its row, which claim wrote.
 func (s *Store) commit(ctx context.Context, tx pgx.Tx, req Request, answer Response) error {
-	// A client that hangs up must not interrupt COMMIT. That would cancel the
-	// wait for a synchronous standby, and expose an answer that is not yet safe.
+	// COMMIT gets a full timeout of its own, however little the request has left.
+	// Interrupting it cancels the wait for a synchronous standby, and exposes an
+	// answer that is not yet safe.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout)
 	defer cancel()
 
@@ -177,6 +173,18 @@ func (s *Store) commit(ctx context.Context, tx pgx.Tx, req Request, answer Respo
 		req.Caller, req.Key, answer.Status, answer.ContentType, answer.Location, answer.Body, s.ttl)
 	batch.Queue(`COMMIT`)
 	return tx.SendBatch(ctx, &batch).Close()
+}
+
+// outliveClient returns a context that ends at the request's deadline, but not
+// when the client hangs up. Its resend can then be a replay. Abandoning the work
+// would also cost pgx the connection, and under load the reconnecting makes more
+// clients hang up, until no request finishes at all.
+func (s *Store) outliveClient(ctx context.Context) (context.Context, context.CancelFunc) {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		deadline = time.Now().Add(s.timeout)
+	}
+	return context.WithDeadline(context.WithoutCancel(ctx), deadline)
 }
 
 // release rolls back any open transaction and returns conn to the pool.

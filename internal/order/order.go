@@ -1,8 +1,8 @@
 // Package order places, cancels, ships and reads orders. Start at [Place].
 //
-// Nothing here knows about retries: the idempotency key deals with those before
-// this code runs. This is the second defence, against a separate request for
-// something that may exist only once.
+// [Place], [Cancel] and [Ship] know nothing of retries, because [API] runs them
+// under an idempotency key. They are the second defence, against a separate
+// request for something that may exist only once.
 package order
 
 import (

@@ -65,7 +65,8 @@ func Place(ctx context.Context, tx pgx.Tx, req Request) (Order, error) {
 // row if the order may not exist.
 //
 // ON CONFLICT names no index because there are two, one_order_per_checkout and
-// one_order_per_member, and a duplicate can trip either or both.
+// one_order_per_member, and a duplicate can trip either or both. So any new
+// unique index on orders needs its own case in whyNotInserted.
 func insert(req Request, order *Order) database.Statement {
 	return database.Statement{
 		SQL: `

@@ -23,8 +23,8 @@ const (
 // Once runs work under the request's idempotency key. Every POST ends with it,
 // after reading its fields. Bad input is refused first, so it never uses up a key.
 //
-// If work fails with a refusal, such as [InsufficientPoints], that is the key's
-// answer for good. Any other error leaves the key unused.
+// If work fails with a refusal, such as [InsufficientPoints], that is stored as
+// the key's answer. Any other error leaves the key unused.
 func Once(ctx context.Context, keys *idempotency.Store, in *Input, work idempotency.Work) (Response, error) {
 	key, err := idempotency.ParseKey(in.request.Header)
 	if errors.Is(err, idempotency.ErrKeyMissing) {

@@ -16,6 +16,10 @@ import (
 // RequestIDHeader carries the id under which a request is logged.
 const RequestIDHeader = "X-Request-Id"
 
+// statusClientLeft is recorded, never sent. It keeps a phone that hangs up from
+// looking like a database that is away.
+const statusClientLeft = 499
+
 // Record is what the log and the metrics learn about a request. It has no place
 // for a token or a body, so neither can leak.
 type Record struct {
@@ -55,6 +59,9 @@ func Observe(observers ...func(Record)) func(http.Handler) http.Handler {
 
 			record.Route = chi.RouteContext(r.Context()).RoutePattern()
 			record.Status = watched.Status()
+			if record.Status == http.StatusServiceUnavailable && r.Context().Err() != nil {
+				record.Status, record.Code, record.Err = statusClientLeft, "", nil
+			}
 			record.Duration = time.Since(start)
 			for _, observe := range observers {
 				observe(*record)

@@ -23,7 +23,7 @@ const requestTimeout = 4 * time.Second
 var (
 	wantIntents = flag.Int64("intents", 100_000, "go on until this many intents have settled")
 	wantFaults  = flag.Int64("faults", 100, "and until this many faults have been caused")
-	timeLimit   = flag.Duration("limit", 30*time.Minute, "fail if the run takes longer")
+	timeLimit   = flag.Duration("limit", 20*time.Minute, "fail if the run takes longer")
 	seed        = flag.Uint64("seed", 1, "chooses the intents and the faults")
 	buggyClient = flag.Bool("buggy-client", false, "make a new key for each attempt, and succeed only if doubles are found")
 )
