@@ -50,8 +50,8 @@ func (s *Store) Do(ctx context.Context, req Request, work Work) (Response, error
 	ctx, cancel := s.outliveClient(ctx)
 	defer cancel()
 
-	// 1. Replay a finished request. This comes before the lock, or retries of
-	// a finished request would tell each other that it is in progress.
+	// 1. Replay a finished request. That takes no transaction and no lock, so any
+	// number of retries can do it at once.
 	if answer, found, err := replay(ctx, conn, req); found || err != nil {
 		return answer, err
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -28,6 +29,7 @@ type intent struct {
 type answer struct {
 	status int
 	body   []byte
+	since  time.Time // when the key first gave a final answer, even one that was thrown away
 
 	ID        string `json:"id"`
 	Total     int64  `json:"total"`
@@ -58,13 +60,16 @@ func (c *client) settle(ctx context.Context, in intent, lose bool) (answer, erro
 	if err != nil {
 		return answer{}, err
 	}
+	var since time.Time
 	for backoff := 25 * time.Millisecond; ; backoff = min(2*backoff, 400*time.Millisecond) {
 		if *buggyClient {
 			in.key = rand.Text()
 		}
 		a, retryAfter, err := c.send(ctx, in, token)
 		if err == nil && a.status < 500 && !a.Retryable {
+			since = cmp.Or(since, time.Now())
 			if !lose {
+				a.since = since
 				return a, nil
 			}
 			lose = false

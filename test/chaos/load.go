@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -123,7 +124,7 @@ func (l *load) pursue(ctx context.Context, random *rand.Rand, key string) error 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.intents.Add(1)
-	l.waits = append(l.waits, span{began, time.Now()})
+	l.waits = append(l.waits, span{began, slices.MinFunc(answers, func(a, b answer) int { return a.since.Compare(b.since) }).since})
 	if !a.same(answers[len(answers)-1]) {
 		l.disagreements++
 	}
