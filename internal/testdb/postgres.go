@@ -37,7 +37,7 @@ func start() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("no PostgreSQL for the tests; set TEST_DATABASE_URL.\nDocker: %w\nEmbedded: %w", dockerErr, err)
 	}
-	announce("using the embedded PostgreSQL, because Docker could not supply " + image)
+	announce(fmt.Sprintf("using the embedded PostgreSQL, because Docker could not run %s: %.100v", image, dockerErr))
 	return url, nil
 }
 
