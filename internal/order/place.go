@@ -28,8 +28,8 @@ type Request struct {
 // a refusal included, the caller must roll back what it wrote.
 func Place(ctx context.Context, tx pgx.Tx, req Request) (Order, error) {
 	// With the account locked, nothing else changes this member's points or orders.
-	// The order is written before anything is checked, so that a duplicate is told
-	// that it is one, and not that the points which the original used are missing.
+	// The order is written before the balance is checked, so that a duplicate is
+	// told that it is one, and not that the points which the original used are missing.
 	var balance int64
 	var order Order
 	err := database.Run(ctx, tx, point.Lock(req.Member, &balance), insert(req, &order))
