@@ -2,7 +2,7 @@
 // Each test has a database of its own, every answer is checked against
 // openapi.yaml, and the audit must pass when the test ends.
 //
-// The fixtures are in shop_test.go, server_test.go, request_test.go and relay_test.go.
+// The files named fixture_ hold no tests, only what the tests are built from.
 package test
 
 import (
