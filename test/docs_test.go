@@ -58,9 +58,9 @@ func TestDocsPointAtFilesHeadingsAndTestsThatExist(t *testing.T) {
 }
 
 func TestDocsListEveryCodeAndSetting(t *testing.T) {
-	files := readFiles(t, "../docs/*.md", "../internal/web/codes.go", "../cmd/server/settings.go")
+	files := readFiles(t, "../docs/*.md", "../internal/problem/codes.go", "../cmd/server/settings.go")
 	for doc, names := range map[string][]string{
-		"../docs/api.md":        matches(`\(\d{3}, "(\w+)"`, files["../internal/web/codes.go"]),
+		"../docs/api.md":        matches(`\(\d{3}, "(\w+)"`, files["../internal/problem/codes.go"]),
 		"../docs/operations.md": matches(`\("([A-Z_]+)"`, files["../cmd/server/settings.go"]),
 	} {
 		require.NotEmpty(t, names)

@@ -14,6 +14,7 @@ import (
 	"example.com/pointshop/internal/audit"
 	"example.com/pointshop/internal/auth"
 	"example.com/pointshop/internal/database"
+	"example.com/pointshop/internal/ident"
 	"example.com/pointshop/migrations"
 )
 
@@ -68,8 +69,8 @@ func token(args []string) error {
 	if *admin {
 		caller.Role = auth.Admin
 	}
-	if !auth.ValidID(caller.ID) {
-		return errors.New("the ID must be " + auth.IDRule)
+	if !ident.ValidMember(caller.ID) {
+		return errors.New("the ID must be " + ident.MemberRule)
 	}
 	if *ttl <= 0 {
 		return errors.New("-ttl must be a positive duration, such as 1h")

@@ -5,11 +5,12 @@ package auth
 import (
 	"errors"
 	"net/http"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+
+	"example.com/pointshop/internal/ident"
 )
 
 // audience keeps a token meant for another service from working here.
@@ -34,16 +35,6 @@ type Caller struct {
 // leaves out the token, because a client may sign in again between two tries.
 func (c Caller) String() string {
 	return string(c.Role) + ":" + c.ID
-}
-
-// IDRule describes, for a person, the ids that [ValidID] accepts.
-const IDRule = "1 to 128 letters, digits or ._-@|: characters, starting with a letter or digit"
-
-var idPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@|:-]*$`)
-
-// ValidID reports whether id can name a member or an operator.
-func ValidID(id string) bool {
-	return len(id) <= 128 && idPattern.MatchString(id)
 }
 
 // Verifier returns the caller that a token stands for. Its error is fit to show
@@ -87,8 +78,8 @@ func JWT(secret []byte) Verifier {
 			return Caller{}, errors.New("the token is not a well-formed JWT with a string as its sub")
 		case err != nil:
 			return Caller{}, errors.New("the token is not signed with HS256 and this shop's secret")
-		case !ValidID(c.Subject):
-			return Caller{}, errors.New("the token's sub must be " + IDRule)
+		case !ident.ValidMember(c.Subject):
+			return Caller{}, errors.New("the token's sub must be " + ident.MemberRule)
 		case c.Role == string(Admin):
 			return Caller{Role: Admin, ID: c.Subject}, nil
 		default:

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"example.com/pointshop/internal/problem"
 	"example.com/pointshop/internal/web"
 )
 
@@ -54,7 +55,7 @@ func comparisonHandler(config Config) http.HandlerFunc {
 		case turn <- struct{}{}:
 			defer func() { <-turn }()
 		case <-r.Context().Done():
-			web.WriteError(w, r, web.Unavailable.Problem("Another comparison is running."))
+			web.WriteError(w, r, problem.Unavailable.New("Another comparison is running."))
 			return
 		}
 

@@ -15,6 +15,7 @@ import (
 
 	"example.com/pointshop/internal/auth"
 	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/internal/ident"
 	"example.com/pointshop/internal/web"
 )
 
@@ -55,7 +56,7 @@ func Tokens(next auth.Verifier) auth.Verifier {
 		if token == adminToken {
 			return auth.Caller{Role: auth.Admin, ID: "demo"}, nil
 		}
-		if id, ok := strings.CutPrefix(token, memberTokenPrefix); ok && auth.ValidID(id) {
+		if id, ok := strings.CutPrefix(token, memberTokenPrefix); ok && ident.ValidMember(id) {
 			return auth.Caller{Role: auth.Member, ID: id}, nil
 		}
 		caller, err := next(token)

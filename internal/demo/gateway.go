@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"example.com/pointshop/internal/auth"
+	"example.com/pointshop/internal/ident"
+	"example.com/pointshop/internal/problem"
 	"example.com/pointshop/internal/web"
 )
 
@@ -126,7 +128,7 @@ func (g *Gateway) accountOf(r *http.Request) string {
 		return caller.ID
 	}
 	rest, ok := strings.CutPrefix(r.URL.Path, "/v1/admin/members/")
-	if member, _, _ := strings.Cut(rest, "/"); ok && caller.Role == auth.Admin && auth.ValidID(member) {
+	if member, _, _ := strings.Cut(rest, "/"); ok && caller.Role == auth.Admin && ident.ValidMember(member) {
 		return member
 	}
 	return ""
@@ -143,7 +145,7 @@ func (g *Gateway) reserve(member string) (bool, error) {
 		return false, nil
 	}
 	if len(g.held) >= max(1, int(g.config.Pool.Stat().MaxConns())/4) {
-		return false, web.Unavailable.Problem("The demo is holding as many requests as it may, so this one was not run.")
+		return false, problem.Unavailable.New("The demo is holding as many requests as it may, so this one was not run.")
 	}
 	g.held[member] = true
 	return true, nil

@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/internal/problem"
 	"example.com/pointshop/internal/web"
 )
 
@@ -63,7 +64,7 @@ func (l *lab) call(method, path, token, key string, body object) web.Response {
 	l.shop.ServeHTTP(answer, request)
 
 	if answer.Code >= http.StatusInternalServerError {
-		l.check(web.Unavailable.Problem(fmt.Sprintf("The comparison stopped, because %s %s answered %d.", method, path, answer.Code)))
+		l.check(problem.Unavailable.New("The comparison stopped, because %s %s answered %d.", method, path, answer.Code))
 	}
 	return web.Response{Status: answer.Code, Body: answer.Body.Bytes(), Replayed: answer.Header().Get(idempotency.ReplayedHeader) != ""}
 }

@@ -2,13 +2,12 @@ package demo
 
 import (
 	"context"
-	"errors"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"example.com/pointshop/internal/point"
-	"example.com/pointshop/internal/web"
+	"example.com/pointshop/internal/problem"
 )
 
 // seed adds three products and the demo member alice, once. Her grant's
@@ -17,7 +16,7 @@ import (
 func seed(ctx context.Context, pool *pgxpool.Pool) error {
 	return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
 		_, err := point.Grant(ctx, tx, "alice", "demo-seed", 10000)
-		if problem, ok := errors.AsType[*web.Problem](err); ok && problem.Code == web.DuplicateGrant {
+		if problem.Is(err, problem.DuplicateGrant) {
 			return nil
 		}
 		if err != nil {

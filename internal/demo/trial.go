@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"example.com/pointshop/internal/auth"
+	"example.com/pointshop/internal/problem"
 	"example.com/pointshop/internal/web"
 )
 
@@ -88,7 +89,7 @@ func (t *trial) sendTogether(n int, a attempt) {
 
 	t.exchanges = append(t.exchanges, copies...)
 	for _, e := range copies {
-		if e.said.Code == web.RequestInProgress.Name {
+		if e.said.Code == problem.RequestInProgress.Name {
 			e.attempt.step += ", resent"
 			t.send(e.attempt)
 		}

@@ -16,7 +16,8 @@ import (
 
 	"example.com/pointshop/internal/address"
 	"example.com/pointshop/internal/database"
-	"example.com/pointshop/internal/web"
+	"example.com/pointshop/internal/ident"
+	"example.com/pointshop/internal/problem"
 )
 
 // An order is placed, and then either shipped or cancelled.
@@ -52,7 +53,7 @@ func Find(ctx context.Context, db database.Reader, member, name string) (Order, 
 	if isCheckout {
 		query = `SELECT ` + columns + ` FROM orders WHERE member_id = $1 AND checkout_id = $2`
 	}
-	if !web.ValidID(id) {
+	if !ident.Valid(id) {
 		return Order{}, errNotFound
 	}
 
@@ -66,7 +67,7 @@ func Find(ctx context.Context, db database.Reader, member, name string) (Order, 
 	return order, nil
 }
 
-var errNotFound error = web.NotFound.Problem("There is no such order, though one that is still being placed may yet appear.")
+var errNotFound error = problem.NotFound.New("There is no such order, though one that is still being placed may yet appear.")
 
 const columns = `id, member_id, checkout_id, product_id, product_name, unit_price, quantity,
 	status, ship_to, created_at, once_per_member`

@@ -10,8 +10,8 @@ import (
 	"example.com/pointshop/internal/address"
 	"example.com/pointshop/internal/database"
 	"example.com/pointshop/internal/point"
+	"example.com/pointshop/internal/problem"
 	"example.com/pointshop/internal/product"
-	"example.com/pointshop/internal/web"
 )
 
 // Request is what a member asks to buy.
@@ -41,11 +41,11 @@ func Place(ctx context.Context, tx pgx.Tx, req Request) (Order, error) {
 	}
 
 	if req.ExpectedUnitPrice != nil && *req.ExpectedUnitPrice != order.UnitPrice {
-		return Order{}, web.PriceChanged.Problem(fmt.Sprintf("The price is now %d points.", order.UnitPrice)).
+		return Order{}, problem.PriceChanged.New("The price is now %d points.", order.UnitPrice).
 			With("unit_price", order.UnitPrice)
 	}
 	if balance < order.Total {
-		return Order{}, web.InsufficientPoints.Problem(fmt.Sprintf("The order costs %d points and the balance is %d.", order.Total, balance)).
+		return Order{}, problem.InsufficientPoints.New("The order costs %d points and the balance is %d.", order.Total, balance).
 			With("balance", balance).With("required", order.Total)
 	}
 
@@ -91,7 +91,7 @@ func whyNotInserted(ctx context.Context, tx pgx.Tx, req Request) error {
 	if req.CheckoutID != nil {
 		paid, err := Find(ctx, tx, req.Member, "checkout:"+*req.CheckoutID)
 		if err == nil {
-			return conflict(web.DuplicateOrder, "This checkout was paid by order %s.", paid)
+			return conflict(problem.DuplicateOrder, "This checkout was paid by order %s.", paid)
 		}
 		if !errors.Is(err, errNotFound) {
 			return err
@@ -103,7 +103,7 @@ func whyNotInserted(ctx context.Context, tx pgx.Tx, req Request) error {
 		return fmt.Errorf("read the product: %w", err)
 	}
 	if !item.Active {
-		return web.UnknownProduct.Problem(fmt.Sprintf("No product %s is on sale.", req.ProductID))
+		return problem.UnknownProduct.New("No product %s is on sale.", req.ProductID)
 	}
 
 	hasAddress, err := address.Exists(ctx, tx, req.Member, req.AddressID)
@@ -111,7 +111,7 @@ func whyNotInserted(ctx context.Context, tx pgx.Tx, req Request) error {
 		return fmt.Errorf("read the address: %w", err)
 	}
 	if !hasAddress {
-		return web.UnknownAddress.Problem(fmt.Sprintf("The member has no address %s.", req.AddressID))
+		return problem.UnknownAddress.New("The member has no address %s.", req.AddressID)
 	}
 
 	if item.OncePerMember {
@@ -121,20 +121,20 @@ func whyNotInserted(ctx context.Context, tx pgx.Tx, req Request) error {
 			req.Member, req.ProductID))
 		switch {
 		case err == nil:
-			return conflict(web.PurchaseLimitReached, "The member already has this product, in order %s.", held)
+			return conflict(problem.PurchaseLimitReached, "The member already has this product, in order %s.", held)
 		case !errors.Is(err, pgx.ErrNoRows):
 			return fmt.Errorf("find the member's first order: %w", err)
 		case req.Quantity > 1:
-			return web.PurchaseLimitReached.Problem("This product is sold once per member.")
+			return problem.PurchaseLimitReached.New("This product is sold once per member.")
 		}
 	}
 
 	// The product or the address was saved between the insert and these reads.
-	return web.Unavailable.Problem("The product or address changed while the order was being placed, so nothing was ordered.")
+	return problem.Unavailable.New("The product or address changed while the order was being placed, so nothing was ordered.")
 }
 
 // conflict is a refusal that names the order which is in the way.
-func conflict(code web.Code, format string, existing Order) error {
-	return code.Problem(fmt.Sprintf(format, existing.ID)).
+func conflict(code problem.Code, format string, existing Order) error {
+	return code.New(format, existing.ID).
 		With("order_id", existing.ID).With("order_status", existing.Status)
 }

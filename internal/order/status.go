@@ -6,11 +6,11 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"example.com/pointshop/internal/auth"
 	"example.com/pointshop/internal/database"
+	"example.com/pointshop/internal/ident"
 	"example.com/pointshop/internal/point"
+	"example.com/pointshop/internal/problem"
 	"example.com/pointshop/internal/product"
-	"example.com/pointshop/internal/web"
 )
 
 // Cancel cancels a placed order, refunds what was paid and puts the stock back.
@@ -31,7 +31,7 @@ func Cancel(ctx context.Context, tx pgx.Tx, member, name string) (Order, error) 
 
 // Ship marks a placed order as shipped, after which it cannot be cancelled.
 func Ship(ctx context.Context, tx pgx.Tx, member, name string) (Order, error) {
-	if !auth.ValidID(member) {
+	if !ident.ValidMember(member) {
 		return Order{}, errNotFound
 	}
 	return move(ctx, tx, member, name, shipped)
@@ -54,7 +54,7 @@ func move(ctx context.Context, tx pgx.Tx, member, name, status string) (Order, e
 		return Order{}, fmt.Errorf("mark the order %s: %w", status, err)
 	}
 	if tag.RowsAffected() == 0 {
-		return Order{}, web.InvalidOrderState.Problem(fmt.Sprintf("Order %s is already %s.", order.ID, order.Status)).
+		return Order{}, problem.InvalidOrderState.New("Order %s is already %s.", order.ID, order.Status).
 			With("order_status", order.Status)
 	}
 	order.Status = status

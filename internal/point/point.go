@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"example.com/pointshop/internal/database"
-	"example.com/pointshop/internal/web"
+	"example.com/pointshop/internal/problem"
 )
 
 // Entry is one change of a balance.
@@ -67,7 +67,7 @@ func Grant(ctx context.Context, tx pgx.Tx, member, reference string, amount int6
 	if err != nil {
 		return Entry{}, fmt.Errorf("find the first grant: %w", err)
 	}
-	return Entry{}, web.DuplicateGrant.Problem(fmt.Sprintf("Entry %s already granted %d points for this reference.", first.ID, first.Amount)).
+	return Entry{}, problem.DuplicateGrant.New("Entry %s already granted %d points for this reference.", first.ID, first.Amount).
 		With("entry_id", first.ID).With("amount", first.Amount)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"example.com/pointshop/internal/auth"
+	"example.com/pointshop/internal/problem"
 	"example.com/pointshop/internal/web"
 )
 
@@ -43,7 +44,7 @@ func (api API) Put(ctx context.Context, in *web.Input) (web.Response, error) {
 	).Scan(&p.Stock, &created)
 
 	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.ConstraintName == "sold_within_supply" {
-		return web.Response{}, web.SupplyBelowSold.Problem(fmt.Sprintf("More than %d units have been sold.", p.Supply))
+		return web.Response{}, problem.SupplyBelowSold.New("More than %d units have been sold.", p.Supply)
 	}
 	if err != nil {
 		return web.Response{}, fmt.Errorf("save the product: %w", err)
@@ -61,7 +62,7 @@ func (api API) Get(ctx context.Context, in *web.Input) (web.Response, error) {
 		return web.Response{}, fmt.Errorf("read the product: %w", err)
 	}
 	if err != nil || (!p.Active && in.Caller.Role != auth.Admin) {
-		return web.Response{}, web.NotFound.Problem("There is no such product.")
+		return web.Response{}, problem.NotFound.New("There is no such product.")
 	}
 	return web.JSON(http.StatusOK, p)
 }

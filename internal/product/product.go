@@ -9,7 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"example.com/pointshop/internal/database"
-	"example.com/pointshop/internal/web"
+	"example.com/pointshop/internal/ident"
+	"example.com/pointshop/internal/problem"
 )
 
 // Product is something that points can buy.
@@ -61,9 +62,9 @@ func TakeOrRefuse(ctx context.Context, tx pgx.Tx, sale Sale) error {
 	case err != nil:
 		return fmt.Errorf("read the stock: %w", err)
 	case !now.Active || now.Price != sale.Price || now.OncePerMember != sale.OncePerMember:
-		return web.Unavailable.Problem("The product changed while the order was being placed, so nothing was ordered.")
+		return problem.Unavailable.New("The product changed while the order was being placed, so nothing was ordered.")
 	case now.Stock < sale.Quantity:
-		return web.OutOfStock.Problem(fmt.Sprintf("The order is for %d and the stock is %d.", sale.Quantity, now.Stock))
+		return problem.OutOfStock.New("The order is for %d and the stock is %d.", sale.Quantity, now.Stock)
 	default:
 		return database.Run(ctx, tx, Take(sale)) // stock came back just now
 	}
@@ -80,7 +81,7 @@ func Restock(id string, quantity int64) database.Statement {
 
 // Find returns a product, on sale or not, or [pgx.ErrNoRows].
 func Find(ctx context.Context, db database.Reader, id string) (Product, error) {
-	if !web.ValidID(id) {
+	if !ident.Valid(id) {
 		return Product{}, pgx.ErrNoRows
 	}
 	return scan(db.QueryRow(ctx, `SELECT `+columns+` FROM products WHERE id = $1`, id))

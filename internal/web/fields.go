@@ -3,7 +3,6 @@ package web
 import (
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,26 +12,14 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"example.com/pointshop/internal/auth"
+	"example.com/pointshop/internal/ident"
 )
 
 // MaxAmount bounds prices, grants and supply. It keeps every total far inside
 // the integers that JavaScript can hold exactly.
 const MaxAmount = 1_000_000_000
 
-const (
-	maxText = 200 // characters, not bytes
-	idRule  = "1 to 64 letters, digits or ._- characters, starting with a letter or digit"
-)
-
-var idPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
-
-// ValidID reports whether id can name a product, address, order, checkout or
-// earning event. A path with any other id names nothing, and is never sent to
-// the database.
-func ValidID(id string) bool {
-	return len(id) <= 64 && idPattern.MatchString(id)
-}
+const maxText = 200 // characters, not bytes
 
 // Has reports whether an optional field was sent. Null counts as absent.
 func (in *Input) Has(field string) bool {
@@ -45,8 +32,8 @@ func (in *Input) Has(field string) bool {
 
 // ID returns a required field that holds an id.
 func (in *Input) ID(field string) (id string) {
-	if in.decode(field, &id, "must be text in double quotes") && !ValidID(id) {
-		in.reject(field, "must be "+idRule)
+	if in.decode(field, &id, "must be text in double quotes") && !ident.Valid(id) {
+		in.reject(field, "must be "+ident.Rule)
 	}
 	return id
 }
@@ -97,8 +84,8 @@ func (in *Input) Path(name string) string {
 // NewID returns a path parameter that names something to create.
 func (in *Input) NewID(name string) string {
 	id := in.Path(name)
-	if !ValidID(id) {
-		in.reject(name, "in the path must be "+idRule)
+	if !ident.Valid(id) {
+		in.reject(name, "in the path must be "+ident.Rule)
 	}
 	return id
 }
@@ -106,8 +93,8 @@ func (in *Input) NewID(name string) string {
 // NewMemberID is like [Input.NewID] for a member.
 func (in *Input) NewMemberID(name string) string {
 	id := in.Path(name)
-	if !auth.ValidID(id) {
-		in.reject(name, "in the path must be "+auth.IDRule)
+	if !ident.ValidMember(id) {
+		in.reject(name, "in the path must be "+ident.MemberRule)
 	}
 	return id
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/pointshop/internal/auth"
+	"example.com/pointshop/internal/problem"
 )
 
 // MaxBody is the largest body that the shop reads.
@@ -89,7 +90,7 @@ func invalid(faults []fault) error {
 	for i, f := range faults {
 		sentences[i] = fmt.Sprintf("`%s` %s.", f.Field, f.Detail)
 	}
-	return InvalidRequest.Problem(strings.Join(sentences, " ")).With("errors", faults)
+	return problem.InvalidRequest.New("%s", strings.Join(sentences, " ")).With("errors", faults)
 }
 
 func (in *Input) reject(field, detail string) {
@@ -116,11 +117,11 @@ func printable(name string) string {
 func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBody))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, BodyTooLarge.Problem("The body is larger than 64 KiB.")
+		return nil, problem.BodyTooLarge.New("The body is larger than 64 KiB.")
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		// Not a 400, on which a client gives up: an earlier copy may have succeeded.
-		return nil, Unavailable.Problem("The body did not arrive in time.")
+		return nil, problem.Unavailable.New("The body did not arrive in time.")
 	}
 	if err != nil {
 		return nil, Invalid("body", "ended before it was complete")

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/internal/problem"
 )
 
 // Outcome is what an idempotency key did to a request.
@@ -23,15 +24,15 @@ const (
 // Once runs work under the request's idempotency key. Every POST ends with it,
 // after reading its fields. Bad input is refused first, so it never uses up a key.
 //
-// If work fails with a refusal, such as [InsufficientPoints], that is stored as
+// If work fails with a refusal, such as [problem.InsufficientPoints], that is stored as
 // the key's answer. Any other error leaves the key unused.
 func Once(ctx context.Context, keys *idempotency.Store, in *Input, work idempotency.Work) (Response, error) {
 	key, err := idempotency.ParseKey(in.request.Header)
 	if errors.Is(err, idempotency.ErrKeyMissing) {
-		return Response{}, KeyMissing.Problem(sentence(err))
+		return Response{}, problem.KeyMissing.New("%s", sentence(err))
 	}
 	if err != nil {
-		return Response{}, KeyInvalid.Problem(sentence(err))
+		return Response{}, problem.KeyInvalid.New("%s", sentence(err))
 	}
 	if err := in.Err(); err != nil {
 		return Response{}, err
@@ -48,9 +49,9 @@ func Once(ctx context.Context, keys *idempotency.Store, in *Input, work idempote
 	answer, err := keys.Do(ctx, request, func(ctx context.Context, tx pgx.Tx) (Response, error) {
 		record.Outcome = Ran
 		answer, err := work(ctx, tx)
-		if problem, ok := errors.AsType[*Problem](err); ok && problem.Code.Refusal {
-			record.Code = problem.Code.Name
-			return problem.response()
+		if p, ok := errors.AsType[*problem.Problem](err); ok && p.Code.Refusal {
+			record.Code = p.Code.Name
+			return problemResponse(p)
 		}
 		return answer, err
 	})
@@ -58,10 +59,10 @@ func Once(ctx context.Context, keys *idempotency.Store, in *Input, work idempote
 	switch {
 	case errors.Is(err, idempotency.ErrInProgress):
 		record.Outcome = InProgress
-		return Response{}, RequestInProgress.Problem(sentence(err))
+		return Response{}, problem.RequestInProgress.New("%s", sentence(err))
 	case errors.Is(err, idempotency.ErrKeyReused):
 		record.Outcome = Reused
-		return Response{}, KeyReused.Problem(sentence(err))
+		return Response{}, problem.KeyReused.New("%s", sentence(err))
 	case answer.Replayed:
 		record.Outcome = Replayed
 	}

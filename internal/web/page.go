@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"example.com/pointshop/internal/ident"
 )
 
 const (
@@ -80,5 +82,5 @@ func encodeCursor(list, id string) string {
 func decodeCursor(list, cursor string) (id string, ok bool) {
 	text, _ := base64.RawURLEncoding.DecodeString(cursor) // checked by encoding it again
 	id = strings.TrimSuffix(strings.TrimPrefix(string(text), list+":"), ";")
-	return id, ValidID(id) && encodeCursor(list, id) == cursor
+	return id, ident.Valid(id) && encodeCursor(list, id) == cursor
 }

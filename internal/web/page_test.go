@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"example.com/pointshop/internal/ident"
 )
 
 func FuzzCursor(f *testing.F) {
@@ -15,7 +17,7 @@ func FuzzCursor(f *testing.F) {
 		if id, ok := decodeCursor("orders", text); ok {
 			require.Regexp(t, `^[\w.-]{1,64}$`, id, "only a plain id may reach the database")
 		}
-		if !ValidID(text) {
+		if !ident.Valid(text) {
 			return
 		}
 		cursor := encodeCursor("orders", text)

@@ -15,6 +15,7 @@ import (
 
 	"example.com/pointshop/internal/auth"
 	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/internal/problem"
 )
 
 var methods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete}
@@ -38,12 +39,12 @@ func Require(verify auth.Verifier, roles ...auth.Role) func(http.Handler) http.H
 			caller, err := verify.Caller(r.Header)
 			if err != nil {
 				w.Header().Set("WWW-Authenticate", `Bearer realm="pointshop"`)
-				WriteError(w, r, Unauthenticated.Problem(sentence(err)))
+				WriteError(w, r, problem.Unauthenticated.New("%s", sentence(err)))
 				return
 			}
 			recordOf(r.Context()).Caller = caller
 			if !slices.Contains(roles, caller.Role) {
-				WriteError(w, r, Forbidden.Problem(fmt.Sprintf("This route is not for the role %s.", caller.Role)))
+				WriteError(w, r, problem.Forbidden.New("This route is not for the role %s.", caller.Role))
 				return
 			}
 			next.ServeHTTP(w, r)
@@ -118,10 +119,10 @@ func noRoute(router *chi.Mux) http.HandlerFunc {
 			}
 		}
 		if len(allowed) == 0 {
-			WriteError(w, r, NotFound.Problem("There is no such route; /openapi.yaml lists them."))
+			WriteError(w, r, problem.NotFound.New("There is no such route; /openapi.yaml lists them."))
 			return
 		}
 		w.Header().Set("Allow", strings.Join(allowed, ", "))
-		WriteError(w, r, MethodNotAllowed.Problem("This path does not take that method."))
+		WriteError(w, r, problem.MethodNotAllowed.New("This path does not take that method."))
 	}
 }

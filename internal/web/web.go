@@ -16,7 +16,7 @@ import (
 // that it can be stored under a key before anything is sent.
 type Response = idempotency.Response
 
-// Handler answers one route. An error that is a [*Problem] is shown to the
+// Handler answers one route. An error that is a [*problem.Problem] is shown to the
 // client; any other is logged, and the client gets a 500 or a 503.
 type Handler func(ctx context.Context, in *Input) (Response, error)
 

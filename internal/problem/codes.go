@@ -1,9 +1,4 @@
-package web
-
-import (
-	"context"
-	"net/http"
-)
+package problem
 
 // Code is one kind of problem. Its name and status are part of the API.
 type Code struct {
@@ -56,13 +51,10 @@ var (
 
 var codes = map[string]Code{}
 
-// ExplainCode serves the address in a problem's type.
-func ExplainCode(_ context.Context, in *Input) (Response, error) {
-	code, ok := codes[in.Path("code")]
-	if !ok {
-		return Response{}, NotFound.Problem("There is no such problem code.")
-	}
-	return JSON(http.StatusOK, code)
+// Find returns the code with this name.
+func Find(name string) (Code, bool) {
+	code, ok := codes[name]
+	return code, ok
 }
 
 func mistake(status int, name, title, advice string) Code {
