@@ -26,8 +26,8 @@ func serveBaseline(ctx context.Context) error {
 		return err
 	}
 	handler := map[string]http.Handler{
-		unprotected: placeUnprotected(pool, false),
-		batched:     placeUnprotected(pool, true),
+		unprotected: placeUnprotected(pool),
+		batched:     placeUnprotected(pool),
 		lookUp:      lookUpThenSave(pool),
 	}[*baseline]
 	log := slog.New(slog.NewJSONHandler(os.Stderr, nil))
@@ -41,7 +41,7 @@ func orderRoute(handler http.Handler, observers ...func(web.Record)) http.Handle
 	return router
 }
 
-func placeUnprotected(pool *pgxpool.Pool, batch bool) web.Handler {
+func placeUnprotected(pool *pgxpool.Pool) web.Handler {
 	return func(ctx context.Context, in *web.Input) (web.Response, error) {
 		req := order.Request{Member: in.Caller.ID, ProductID: in.ID("product_id"), Quantity: in.Int("quantity", 1, 100), AddressID: in.ID("address_id")}
 		if err := in.Err(); err != nil {
@@ -49,9 +49,6 @@ func placeUnprotected(pool *pgxpool.Pool, batch bool) web.Handler {
 		}
 		var placed order.Order
 		err := pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) (err error) {
-			if !batch {
-				tx = unbatchedTx{tx}
-			}
 			placed, err = order.Place(ctx, tx, req)
 			return err
 		})
@@ -64,32 +61,9 @@ func placeUnprotected(pool *pgxpool.Pool, batch bool) web.Handler {
 	}
 }
 
-// unbatchedTx gives each statement of a batch its own round trip, as a plain
-// handler would. It does only as much of a batch as database.Run uses.
-type unbatchedTx struct{ pgx.Tx }
-
-func (tx unbatchedTx) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
-	return &unbatchedResults{ctx: ctx, tx: tx.Tx, queue: batch.QueuedQueries}
-}
-
-type unbatchedResults struct {
-	pgx.BatchResults
-	ctx   context.Context
-	tx    pgx.Tx
-	queue []*pgx.QueuedQuery
-}
-
-func (r *unbatchedResults) QueryRow() pgx.Row {
-	next := r.queue[0]
-	r.queue = r.queue[1:]
-	return r.tx.QueryRow(r.ctx, next.SQL, next.Arguments...)
-}
-
-func (*unbatchedResults) Close() error { return nil }
-
 // lookUpThenSave charges twice when copies overlap. It is here only to be timed.
 func lookUpThenSave(pool *pgxpool.Pool) http.HandlerFunc {
-	place := placeUnprotected(pool, false)
+	place := placeUnprotected(pool)
 	return func(w http.ResponseWriter, r *http.Request) {
 		key := r.Header.Get(idempotency.KeyHeader)
 

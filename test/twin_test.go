@@ -109,12 +109,12 @@ func TestTwinAtEveryStepGetsTheOneAnswer(t *testing.T) {
 	}
 }
 
-func TestOrderTakesFiveRoundTripsAndAReplayOne(t *testing.T) {
+func TestOrderTakesSevenRoundTripsAndAReplayOne(t *testing.T) {
 	s := newShop(t)
 	srv, relay := s.startRelayed()
 	srv.expect(order("ann", "prepare-the-statements", "mug", 1), "201")
 	mug := order("ann", "K", "mug", 1).with("checkout_id", "C")
 
-	assert.Equal(t, 5, relay.count(func() { srv.expect(mug, "201") }))
+	assert.Equal(t, 7, relay.count(func() { srv.expect(mug, "201") }))
 	assert.Equal(t, 1, relay.count(func() { srv.expect(mug, "201 replayed") }))
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"example.com/pointshop/internal/database"
 	"example.com/pointshop/internal/point"
 )
 
@@ -25,7 +24,7 @@ func holdAccount(ctx context.Context, pool *pgxpool.Pool, member string) (hold, 
 	}
 	tx, err := conn.Begin(ctx)
 	if err == nil {
-		err = database.Run(ctx, tx, point.Lock(member, new(int64)))
+		_, err = point.Lock(ctx, tx, member)
 	}
 	if err != nil {
 		return hold{}, errors.Join(err, conn.Close(ctx))

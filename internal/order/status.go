@@ -6,7 +6,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"example.com/pointshop/internal/database"
 	"example.com/pointshop/internal/ident"
 	"example.com/pointshop/internal/point"
 	"example.com/pointshop/internal/problem"
@@ -16,17 +15,18 @@ import (
 // Cancel cancels a placed order, refunds what was paid and puts the stock back.
 // name is as for [Find].
 func Cancel(ctx context.Context, tx pgx.Tx, member, name string) (Order, error) {
+	account, err := point.Lock(ctx, tx, member)
+	if err != nil {
+		return Order{}, err
+	}
 	order, err := move(ctx, tx, member, name, cancelled)
 	if err != nil {
 		return Order{}, err
 	}
-	err = database.Run(ctx, tx,
-		point.Refund(member, order.ID, order.Total),
-		product.Restock(order.ProductID, order.Quantity))
-	if err != nil {
-		return Order{}, fmt.Errorf("refund the order: %w", err)
+	if err := account.Refund(ctx, order.ID, order.Total); err != nil {
+		return Order{}, err
 	}
-	return order, nil
+	return order, product.Restock(ctx, tx, order.ProductID, order.Quantity)
 }
 
 // Ship marks a placed order as shipped, after which it cannot be cancelled.
@@ -34,16 +34,16 @@ func Ship(ctx context.Context, tx pgx.Tx, member, name string) (Order, error) {
 	if !ident.ValidMember(member) {
 		return Order{}, errNotFound
 	}
+	// Every change to a member's orders starts with this lock, even if no points move.
+	if _, err := point.Lock(ctx, tx, member); err != nil {
+		return Order{}, err
+	}
 	return move(ctx, tx, member, name, shipped)
 }
 
 // move takes an order from placed to another status. The WHERE clause is the
 // guard: of any number of cancels and ships, one finds the order still placed.
 func move(ctx context.Context, tx pgx.Tx, member, name, status string) (Order, error) {
-	// Every change to a member's orders starts with this lock, even if no points move.
-	if err := database.Run(ctx, tx, point.Lock(member, new(int64))); err != nil {
-		return Order{}, fmt.Errorf("lock the account: %w", err)
-	}
 	order, err := Find(ctx, tx, member, name)
 	if err != nil {
 		return Order{}, err

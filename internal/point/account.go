@@ -1,0 +1,71 @@
+// Package point keeps each member's balance, and the append-only entries that
+// explain it. A balance changes only together with an entry. Start at [Lock].
+package point
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"example.com/pointshop/internal/problem"
+)
+
+// Account is a member's balance, locked until the transaction ends. Only [Lock]
+// makes one, so no points can move without the lock.
+type Account struct {
+	tx      pgx.Tx
+	member  string
+	balance int64
+}
+
+// Lock waits for the member's other requests, and keeps later ones waiting. Every
+// path takes its locks in one order, so that none can deadlock: key, account,
+// order, product.
+func Lock(ctx context.Context, tx pgx.Tx, member string) (*Account, error) {
+	account := &Account{tx: tx, member: member}
+
+	// The update changes nothing. It locks the row, which the insert creates for a
+	// member who has none.
+	err := tx.QueryRow(ctx, `
+		INSERT INTO point_accounts AS account (member_id) VALUES ($1)
+		ON CONFLICT (member_id) DO UPDATE SET balance = account.balance
+		RETURNING balance`, member).Scan(&account.balance)
+	if err != nil {
+		return nil, fmt.Errorf("lock the account: %w", err)
+	}
+	return account, nil
+}
+
+// Debit pays for an order, or refuses if the points are short.
+func (a *Account) Debit(ctx context.Context, orderID string, total int64) error {
+	if a.balance < total {
+		return problem.InsufficientPoints.New("The order costs %d points and the balance is %d.", total, a.balance).
+			With("balance", a.balance).With("required", total)
+	}
+	_, err := a.post(ctx, Entry{Kind: "debit", Amount: -total, OrderID: &orderID})
+	return err
+}
+
+// Refund gives back what an order cost.
+func (a *Account) Refund(ctx context.Context, orderID string, total int64) error {
+	_, err := a.post(ctx, Entry{Kind: "refund", Amount: total, OrderID: &orderID})
+	return err
+}
+
+// post appends the entry, and moves the balance by its amount.
+func (a *Account) post(ctx context.Context, e Entry) (Entry, error) {
+	posted, err := scan(a.tx.QueryRow(ctx, `
+		WITH account AS (
+			UPDATE point_accounts SET balance = balance + $3 WHERE member_id = $1 RETURNING balance
+		)
+		INSERT INTO point_entries (member_id, kind, amount, balance_after, reference, order_id)
+		SELECT $1, $2, $3, balance, $4, $5 FROM account
+		RETURNING `+columns,
+		a.member, e.Kind, e.Amount, e.Reference, e.OrderID))
+	if err != nil {
+		return Entry{}, fmt.Errorf("post the %s: %w", e.Kind, err)
+	}
+	a.balance = posted.BalanceAfter
+	return posted, nil
+}

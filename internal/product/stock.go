@@ -1,0 +1,55 @@
+package product
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"example.com/pointshop/internal/problem"
+)
+
+// A Sale is some units of a product, on the terms that an order was written on.
+type Sale struct {
+	ProductID     string
+	Quantity      int64
+	Price         int64
+	OncePerMember bool
+}
+
+// Take removes a sale's units from stock, or refuses if the stock is short.
+//
+// It checks the terms again. The order read them without a lock, so an operator
+// may have changed them since, and new stock must not be sold on old terms.
+func Take(ctx context.Context, tx pgx.Tx, sale Sale) error {
+	tag, err := tx.Exec(ctx, `
+		UPDATE products SET sold = sold + $2
+		WHERE id = $1 AND sold + $2 <= supply AND active AND price = $3 AND once_per_member = $4`,
+		sale.ProductID, sale.Quantity, sale.Price, sale.OncePerMember)
+	if err != nil {
+		return fmt.Errorf("take the stock: %w", err)
+	}
+	if tag.RowsAffected() == 1 {
+		return nil
+	}
+
+	now, err := scan(tx.QueryRow(ctx, `SELECT `+columns+` FROM products WHERE id = $1 FOR NO KEY UPDATE`, sale.ProductID))
+	switch {
+	case err != nil:
+		return fmt.Errorf("read the stock: %w", err)
+	case !now.Active || now.Price != sale.Price || now.OncePerMember != sale.OncePerMember:
+		return problem.Unavailable.New("The product changed while the order was being placed, so nothing was ordered.")
+	case now.Stock < sale.Quantity:
+		return problem.OutOfStock.New("The order is for %d and the stock is %d.", sale.Quantity, now.Stock)
+	default:
+		return Take(ctx, tx, sale) // stock came back just now
+	}
+}
+
+// Restock puts the units of a cancelled order back.
+func Restock(ctx context.Context, tx pgx.Tx, id string, quantity int64) error {
+	if _, err := tx.Exec(ctx, `UPDATE products SET sold = sold - $2 WHERE id = $1`, id, quantity); err != nil {
+		return fmt.Errorf("put the stock back: %w", err)
+	}
+	return nil
+}
