@@ -122,7 +122,7 @@ func TestEntriesAreInTheOrderOfTheLockNotOfBegin(t *testing.T) {
 	slow, relay := s.startRelayed()
 	slow.expect(order("ann", "prepare-the-statements", "coupon", 1), "201")
 
-	reached, resume := relay.pauseAt(3) // after the look-up and the claim
+	reached, resume := relay.pauseAt(2) // after the claim
 	began := slow.sendAsync(order("ann", "K1", "mug", 1))
 	<-reached
 	require.Equal(t, 1, s.count(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle in transaction'`))

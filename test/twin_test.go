@@ -62,7 +62,7 @@ func TestRetriesOfAFinishedOrderNeverRefuseEachOther(t *testing.T) {
 }
 
 // One copy is paused before each of its round trips in turn while a twin runs
-// elsewhere. That includes a twin that commits between its look-up and its
+// elsewhere. That includes a twin that commits just before its
 // claim, and one that arrives after a refusal has rolled back to the savepoint.
 func TestTwinAtEveryStepGetsTheOneAnswer(t *testing.T) {
 	for name, quantity := range map[string]int{"success": 1, "refusal": 4} {
@@ -109,12 +109,13 @@ func TestTwinAtEveryStepGetsTheOneAnswer(t *testing.T) {
 	}
 }
 
-func TestOrderTakesSevenRoundTripsAndAReplayOne(t *testing.T) {
+func TestOrderTakesSixRoundTripsAndAReplayThree(t *testing.T) {
 	s := newShop(t)
 	srv, relay := s.startRelayed()
 	srv.expect(order("ann", "prepare-the-statements", "mug", 1), "201")
+	srv.expect(order("ann", "prepare-the-statements", "mug", 1), "201 replayed")
 	mug := order("ann", "K", "mug", 1).with("checkout_id", "C")
 
-	assert.Equal(t, 7, relay.count(func() { srv.expect(mug, "201") }))
-	assert.Equal(t, 1, relay.count(func() { srv.expect(mug, "201 replayed") }))
+	assert.Equal(t, 6, relay.count(func() { srv.expect(mug, "201") }))
+	assert.Equal(t, 3, relay.count(func() { srv.expect(mug, "201 replayed") }))
 }

@@ -1,0 +1,97 @@
+package idempotency
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// This file keeps the transaction of do.go safe from what can happen around it:
+// a client that hangs up, a server that freezes, PgBouncer, and a standby.
+
+// A transaction has its connection from open until close.
+type transaction struct {
+	pgx.Tx // nil before begin
+
+	conn   *pgxpool.Conn
+	cancel context.CancelFunc
+}
+
+// open takes a connection. The context that it returns ends at the request's
+// deadline, but not when the client hangs up, whose resend can then be a replay.
+// Abandoning the work would also cost pgx the connection, and under load the
+// reconnecting makes more clients hang up, until no request finishes at all.
+func (s *Store) open(ctx context.Context) (*transaction, context.Context, error) {
+	conn, err := s.pool.Acquire(ctx)
+	if err != nil {
+		return nil, nil, fmt.Errorf("acquire a connection: %w", err)
+	}
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		deadline = time.Now().Add(s.timeout)
+	}
+	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline)
+	return &transaction{conn: conn, cancel: cancel}, ctx, nil
+}
+
+// beginBatch returns a batch that starts with BEGIN and the timeouts.
+func (s *Store) beginBatch() *pgx.Batch {
+	var batch pgx.Batch
+
+	// At READ COMMITTED each statement sees what has committed before it, such
+	// as the work of whoever held a lock that we waited for.
+	batch.BeginTx(pgx.TxOptions{IsoLevel: pgx.ReadCommitted})
+
+	// If this server freezes or dies, PostgreSQL must free the key on its own.
+	// The lock timeout starts again for each holder in a queue, so the statement
+	// timeout caps the sum. The settings are local to the transaction, which is
+	// the only kind that survives PgBouncer.
+	batch.Queue(`
+		SELECT set_config('lock_timeout', $1, true),
+		       set_config('statement_timeout', $1, true),
+		       set_config('idle_in_transaction_session_timeout', $2, true),
+		       set_config('client_connection_check_interval', '200ms', true)`,
+		milliseconds(s.timeout), milliseconds(s.timeout/2))
+	return &batch
+}
+
+// begin sends a batch from beginBatch.
+func (tx *transaction) begin(ctx context.Context, batch *pgx.Batch) error {
+	results := tx.conn.SendBatch(ctx, batch)
+	tx.Tx = results.Tx()
+	return results.Close()
+}
+
+// commit sends the batch and COMMIT, with a full timeout of their own, however
+// little the request has left. Interrupting COMMIT cancels its wait for a
+// synchronous standby, and leaves an order that only the primary has.
+func (s *Store) commit(ctx context.Context, tx *transaction, batch *pgx.Batch) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout)
+	defer cancel()
+
+	batch.Queue(`COMMIT`)
+	return tx.SendBatch(ctx, batch).Close()
+}
+
+// close rolls back if need be, and returns the connection to the pool.
+func (tx *transaction) close(ctx context.Context) {
+	defer tx.conn.Release()
+	tx.cancel()
+
+	const idle = 'I' // PostgreSQL's mark for "not in a transaction"
+	if tx.conn.Conn().PgConn().TxStatus() == idle {
+		return
+	}
+	// On a cancelled context pgx would discard a healthy connection. A rollback
+	// takes microseconds, so after a second the connection is not worth saving.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = tx.Rollback(ctx) // on failure pgx closes the connection, which rolls back too
+}
+
+func milliseconds(d time.Duration) string {
+	return fmt.Sprintf("%dms", d.Milliseconds())
+}
