@@ -32,6 +32,7 @@ func routes(s settings, pool *pgxpool.Pool, verify auth.Verifier, observers ...f
 		signedIn = router.With(web.Require(verify, auth.Member, auth.Admin))
 	)
 	route := func(who chi.Router, pattern string, handler web.Handler) { who.Handle(pattern, handler) }
+	public := func(pattern string, handler web.Public) { router.Handle(pattern, handler) }
 
 	route(member, "POST /v1/orders", orders.Place)
 	route(member, "GET /v1/orders", orders.List)
@@ -51,10 +52,10 @@ func routes(s settings, pool *pgxpool.Pool, verify auth.Verifier, observers ...f
 	route(admin, "GET /v1/admin/orders", orders.Queue)
 	route(admin, "POST /v1/admin/members/{member}/orders/{order}/ship", orders.Ship)
 
-	route(router, "GET /healthz", alive)
-	route(router, "GET /readyz", ready(pool))
-	route(router, "GET /openapi.yaml", spec)
-	route(router, "GET /problems/{code}", web.ExplainCode)
+	public("GET /healthz", alive)
+	public("GET /readyz", ready(pool))
+	public("GET /openapi.yaml", spec)
+	public("GET /problems/{code}", web.ExplainCode)
 	return router
 }
 
@@ -66,7 +67,7 @@ func alive(context.Context, *web.Input) (web.Response, error) {
 	return web.JSON(http.StatusOK, map[string]string{"status": "ok"})
 }
 
-func ready(pool *pgxpool.Pool) web.Handler {
+func ready(pool *pgxpool.Pool) web.Public {
 	return func(ctx context.Context, in *web.Input) (web.Response, error) {
 		if err := pool.Ping(ctx); err != nil {
 			return web.Response{}, err

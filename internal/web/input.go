@@ -50,7 +50,7 @@ type fault struct {
 }
 
 func readInput(w http.ResponseWriter, r *http.Request) *Input {
-	in := &Input{Caller: recordOf(r.Context()).Caller, request: r}
+	in := &Input{request: r}
 
 	var err error
 	if in.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {

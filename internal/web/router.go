@@ -32,6 +32,8 @@ func NewRouter(middlewares ...func(http.Handler) http.Handler) *chi.Mux {
 	return router
 }
 
+type callerKey struct{}
+
 // Require lets in the callers that have one of the roles.
 func Require(verify auth.Verifier, roles ...auth.Role) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
@@ -47,7 +49,7 @@ func Require(verify auth.Verifier, roles ...auth.Role) func(http.Handler) http.H
 				WriteError(w, r, problem.Forbidden.New("This route is not for the role %s.", caller.Role))
 				return
 			}
-			next.ServeHTTP(w, r)
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
 		})
 	}
 }
