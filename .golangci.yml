@@ -17,10 +17,13 @@ linters:
           files: ["**/internal/idempotency/*.go", "!$test"]
           deny:
             - { pkg: example.com/pointshop, desc: it must know nothing of the shop }
-        imports-run-one-way:
-          files: ["**/internal/**", "!$test"]
+        only-api-go-knows-http:
+          files: ["**/internal/{address,order,point,product,voucher}/*.go", "!**/api.go"]
           deny:
-            - { pkg: example.com/pointshop/internal/order, desc: order uses the others and none uses it }
+            - { pkg: example.com/pointshop/internal/web, desc: only api.go faces HTTP }
+        imports-run-one-way:
+          files: ["**/internal/**", "!**/internal/demo/**", "!$test"]
+          deny:
             - { pkg: example.com/pointshop/internal/demo, desc: only cmd/server knows of the demo }
             - { pkg: example.com/pointshop/internal/testdb, desc: the server must not link test support }
 

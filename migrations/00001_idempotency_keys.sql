@@ -1,5 +1,5 @@
 -- The first defence: one row for each key that a caller has used.
--- This file and internal/idempotency are all that another service needs to copy.
+-- To copy the table into another service, take internal/idempotency/schema.sql.
 
 -- +goose Up
 CREATE TABLE idempotency_keys (

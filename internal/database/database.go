@@ -1,4 +1,4 @@
-// Package database opens the connection pool, and tells an outage from a bug.
+// Package database opens the connection pool.
 package database
 
 import (
@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"strings"
 	"time"
 
@@ -80,34 +78,4 @@ func check(ctx context.Context, pool *pgxpool.Pool) error {
 		return fmt.Errorf("DATABASE_URL names a database encoded in %s; create it with ENCODING 'UTF8'", encoding)
 	}
 	return nil
-}
-
-// Unavailable reports whether err means that the database was away, busy or
-// too slow, and not that something is wrong with the code.
-func Unavailable(err error) bool {
-	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
-		return true
-	}
-	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
-		for _, prefix := range passingStates {
-			if strings.HasPrefix(pgErr.Code, prefix) {
-				return true
-			}
-		}
-		return false
-	}
-	_, isNetwork := errors.AsType[net.Error](err) // includes a context's deadline
-	return isNetwork || errors.Is(err, context.Canceled) || errors.Is(err, pgconn.ErrConnClosed) ||
-		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
-}
-
-// passingStates are the SQLSTATE codes and classes that waiting may cure.
-var passingStates = []string{
-	"08",    // connection lost
-	"25006", // read-only: a failover is under way
-	"25P03", // idle in a transaction for too long
-	"40",    // serialization failure or deadlock
-	"53",    // out of connections, memory or disk
-	"55P03", // lock timeout
-	"57",    // statement cancelled, or shutting down
 }

@@ -2,8 +2,8 @@
 // twice. The key, the request's writes and its answer commit in one PostgreSQL
 // transaction, so after any crash there are all three or none.
 //
-// Start at [Store.Do]. The package knows nothing of the service around it, and
-// needs one table: migrations/00001_idempotency_keys.sql.
+// Start at [Store.Do]. [Store.Middleware] puts an ordinary handler behind it. The
+// package knows nothing of the service around it, and needs one table: schema.sql.
 package idempotency
 
 import (
@@ -23,6 +23,9 @@ import (
 // is unknown: the commit may have gone through and only its reply been lost.
 // Resending with the same key finds out.
 func (s *Store) Do(ctx context.Context, req Request, work Work) (Response, error) {
+	if req.Key == "" {
+		return Response{}, ErrKeyMissing
+	}
 	tx, ctx, err := s.open(ctx)
 	if err != nil {
 		return Response{}, err
@@ -92,13 +95,14 @@ func (s *Store) claim(ctx context.Context, tx *transaction, req Request) (claime
 // copy is still running: its row stays invisible until it commits.
 func (s *Store) replay(ctx context.Context, tx *transaction, req Request) (Response, error) {
 	var fingerprint []byte
+	var header string
 	answer := Response{Replayed: true}
 	err := tx.QueryRow(ctx, `
-		SELECT fingerprint, status, content_type, location, body
+		SELECT fingerprint, status, content_type, location, body, coalesce(header, '')
 		FROM idempotency_keys
 		WHERE caller = $1 AND key = $2 AND state = 'completed' AND expires_at > clock_timestamp()`,
 		req.Caller, req.Key,
-	).Scan(&fingerprint, &answer.Status, &answer.ContentType, &answer.Location, &answer.Body)
+	).Scan(&fingerprint, &answer.Status, &answer.ContentType, &answer.Location, &answer.Body, &header)
 
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
@@ -108,18 +112,23 @@ func (s *Store) replay(ctx context.Context, tx *transaction, req Request) (Respo
 	case !bytes.Equal(fingerprint, req.Fingerprint):
 		return Response{}, ErrKeyReused
 	}
-	return answer, nil
+	answer.Header, err = decodeHeader(header)
+	return answer, err
 }
 
 // complete writes the answer on the key's row, in the same round trip as COMMIT.
 // If a statement fails, PostgreSQL skips the COMMIT.
 func (s *Store) complete(ctx context.Context, tx *transaction, req Request, answer Response) error {
 	var batch pgx.Batch
+
+	// This fails if the work has ended the transaction by itself, with a raw
+	// COMMIT or ROLLBACK. So the update cannot miss the row that claim wrote.
+	batch.Queue(`RELEASE SAVEPOINT claimed`)
 	batch.Queue(`
 		UPDATE idempotency_keys
-		SET state = 'completed', status = $3, content_type = $4, location = $5, body = $6,
-		    expires_at = clock_timestamp() + $7
+		SET state = 'completed', status = $3, content_type = $4, location = $5, body = $6, header = $7,
+		    expires_at = clock_timestamp() + $8
 		WHERE caller = $1 AND key = $2`,
-		req.Caller, req.Key, answer.Status, answer.ContentType, answer.Location, answer.Body, s.ttl)
+		req.Caller, req.Key, answer.Status, answer.ContentType, answer.Location, answer.Body, encodeHeader(answer.Header), s.ttl)
 	return s.commit(ctx, tx, &batch)
 }

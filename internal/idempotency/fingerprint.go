@@ -3,6 +3,8 @@ package idempotency
 import (
 	"crypto/sha256"
 	"fmt"
+	"net/http"
+	"net/url"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -24,8 +26,35 @@ func Fingerprint(method, path string, body []byte) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("fingerprint the body: %w", err)
 	}
+	return hash(method, path, canonical), nil
+}
 
+// fingerprintRequest is the middleware's fingerprint, which also covers the query
+// and takes a body that is not JSON as bytes. For JSON and no query it equals
+// [Fingerprint], so a route can move from Do to the middleware and keep its keys.
+func fingerprintRequest(r *http.Request, body []byte) []byte {
+	// Outer middleware may have stripped a prefix from r.URL, or read a form out
+	// of the body. Neither must make two requests look like one.
+	target := r.URL
+	if sent, err := url.ParseRequestURI(r.RequestURI); err == nil {
+		target = sent
+	}
+	if len(body) == 0 {
+		body = []byte(r.PostForm.Encode())
+	}
+
+	method := r.Method
+	if target.RawQuery != "" {
+		method += "?" + target.RawQuery // not on the path, which may decode to a "?" of its own
+	}
+	if fingerprint, err := Fingerprint(method, target.Path, body); err == nil {
+		return fingerprint
+	}
+	return hash(method, target.Path, body)
+}
+
+func hash(method, path string, body []byte) []byte {
 	// The lengths keep the end of one part from passing as the start of the next.
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d:%s%d:%s%s", len(method), method, len(path), path, []byte(canonical)))
-	return sum[:], nil
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d:%s%d:%s%s", len(method), method, len(path), path, body))
+	return sum[:]
 }

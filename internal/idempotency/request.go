@@ -4,8 +4,12 @@ import "errors"
 
 // Request is one thing that a caller wants done, however many copies of it arrive.
 type Request struct {
-	Caller      string // whose key it is; two callers may choose the same key
-	Key         string // from [ParseKey]
+	// Caller is whose key it is, since two callers may choose the same key. Leave
+	// it empty only in a service with one caller: everybody who shares a Caller
+	// can be replayed the answers of the others.
+	Caller string
+
+	Key         string // from [ParseKey]; never empty
 	Fingerprint []byte // from [Fingerprint]
 }
 

@@ -1,6 +1,12 @@
 package idempotency
 
-import "net/http"
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
 
 // ReplayedHeader marks an answer that was stored by an earlier request.
 const ReplayedHeader = "Idempotent-Replayed"
@@ -12,10 +18,15 @@ type Response struct {
 	Location    string
 	Body        []byte
 	Replayed    bool // set by [Store.Do]
+
+	// Header has any other headers. A replay leaves out Set-Cookie, Date, and
+	// those that belong to one connection.
+	Header http.Header
 }
 
 // Write sends the response.
 func (r Response) Write(w http.ResponseWriter) {
+	maps.Copy(w.Header(), r.Header)
 	if r.ContentType != "" {
 		w.Header().Set("Content-Type", r.ContentType)
 	}
@@ -27,4 +38,34 @@ func (r Response) Write(w http.ResponseWriter) {
 	}
 	w.WriteHeader(r.Status)
 	_, _ = w.Write(r.Body) // a client that has gone will resend
+}
+
+// unstored are the headers that a replay must not repeat, and the two that have
+// columns of their own.
+var unstored = []string{
+	"Set-Cookie", "Date",
+	"Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection", "TE", "Trailer", "Transfer-Encoding", "Upgrade",
+	"Content-Type", "Location",
+}
+
+// encodeHeader returns the headers to store. The encoding of a URL's query keeps
+// every byte, which neither JSON nor a text column would.
+func encodeHeader(header http.Header) string {
+	hopByHop := strings.Split(strings.Join(header.Values("Connection"), ","), ",")
+	stored := url.Values{}
+	for name, values := range header {
+		isName := func(other string) bool { return strings.EqualFold(name, strings.TrimSpace(other)) }
+		if !slices.ContainsFunc(unstored, isName) && !slices.ContainsFunc(hopByHop, isName) {
+			stored[name] = values
+		}
+	}
+	return stored.Encode()
+}
+
+func decodeHeader(stored string) (http.Header, error) {
+	if stored == "" {
+		return nil, nil
+	}
+	values, err := url.ParseQuery(stored)
+	return http.Header(values), err
 }

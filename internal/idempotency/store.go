@@ -2,10 +2,16 @@ package idempotency
 
 import (
 	"cmp"
+	_ "embed"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 )
+
+// Schema is schema.sql, for a service that makes its tables from Go.
+//
+//go:embed schema.sql
+var Schema string
 
 // The values of a [Config] field that is left zero.
 const (
@@ -18,8 +24,9 @@ type Config struct {
 	// TTL is how long an answer is replayed, counted from the first time it is given.
 	TTL time.Duration
 
-	// Timeout is the service's deadline for a request. A statement or a commit
-	// may take this long, and [Work] may pause between statements for half of it.
+	// Timeout is the deadline for a request whose context has none. A statement
+	// or a commit may take this long, and [Work] may pause between statements for
+	// half of it.
 	Timeout time.Duration
 }
 

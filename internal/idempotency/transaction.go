@@ -25,13 +25,15 @@ type transaction struct {
 // Abandoning the work would also cost pgx the connection, and under load the
 // reconnecting makes more clients hang up, until no request finishes at all.
 func (s *Store) open(ctx context.Context) (*transaction, context.Context, error) {
-	conn, err := s.pool.Acquire(ctx)
-	if err != nil {
-		return nil, nil, fmt.Errorf("acquire a connection: %w", err)
-	}
 	deadline, ok := ctx.Deadline()
 	if !ok {
 		deadline = time.Now().Add(s.timeout)
+	}
+	waiting, stop := context.WithDeadline(ctx, deadline)
+	defer stop()
+	conn, err := s.pool.Acquire(waiting)
+	if err != nil {
+		return nil, nil, fmt.Errorf("acquire a connection: %w", err)
 	}
 	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline)
 	return &transaction{conn: conn, cancel: cancel}, ctx, nil
@@ -83,6 +85,10 @@ func (tx *transaction) close(ctx context.Context) {
 
 	const idle = 'I' // PostgreSQL's mark for "not in a transaction"
 	if tx.conn.Conn().PgConn().TxStatus() == idle {
+		// pgx has not seen the COMMIT in the batch, and would let work that kept tx
+		// write in somebody else's transaction. With ctx cancelled, this sends
+		// nothing, and only marks tx as closed.
+		_ = tx.Commit(ctx)
 		return
 	}
 	// On a cancelled context pgx would discard a healthy connection. A rollback

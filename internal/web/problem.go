@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"strings"
 
-	"example.com/pointshop/internal/database"
+	"example.com/pointshop/internal/idempotency"
 	"example.com/pointshop/internal/problem"
 )
 
@@ -19,7 +19,7 @@ func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	if !ok {
 		record.Err = err
 		p = problem.InternalError.New("Something went wrong in the shop, and the request may or may not have taken effect.")
-		if database.Unavailable(err) {
+		if idempotency.Unavailable(err) {
 			p = problem.Unavailable.New("The database did not answer in time, and the request may or may not have taken effect.")
 		}
 	}

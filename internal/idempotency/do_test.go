@@ -1,0 +1,136 @@
+package idempotency_test
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"example.com/pointshop/internal/idempotency"
+)
+
+func TestTwinIsTurnedAwayAndThenReplayed(t *testing.T) {
+	b := newBank(t, 2)
+	first, err := b.do("K", func(ctx context.Context, tx pgx.Tx) (idempotency.Response, error) {
+		_, err := b.do("K", pay)
+		assert.ErrorIs(t, err, idempotency.ErrInProgress)
+		return pay(ctx, tx)
+	})
+	require.NoError(t, err)
+
+	again, err := b.do("K", pay)
+	require.NoError(t, err)
+	first.Replayed = true
+	assert.Equal(t, first, again)
+	assert.Equal(t, 1, b.rows("payments"))
+}
+
+func TestExpiredKeyRunsAgainAndIsReaped(t *testing.T) {
+	b := newBank(t, 2)
+	for _, key := range []string{"taken over", "reaped", "live"} {
+		_, err := b.do(key, pay)
+		require.NoError(t, err)
+	}
+	b.exec(`UPDATE idempotency_keys SET expires_at = now(), reap_after = now() WHERE key <> 'live'`)
+
+	answer, err := b.do("taken over", pay)
+	require.NoError(t, err)
+	assert.Equal(t, "payment 4", string(answer.Body))
+
+	ctx, stop := context.WithCancel(t.Context())
+	var reaper sync.WaitGroup
+	reaper.Go(func() {
+		idempotency.NewStore(b.pool, idempotency.Config{TTL: time.Millisecond}).Reap(ctx, slog.Default())
+	})
+	assert.Eventually(t, func() bool { return b.rows("idempotency_keys WHERE key = 'reaped'") == 0 }, time.Minute, time.Millisecond)
+	stop()
+	reaper.Wait()
+	assert.Equal(t, 2, b.rows("idempotency_keys"))
+}
+
+// The shop makes none of the mistakes below, but a service that copies the package might.
+
+func TestMistakenWorkCommitsNothing(t *testing.T) {
+	b := newBank(t, 1)
+	raw := func(sql string, status int) func(pgx.Tx) (int, error) {
+		return func(tx pgx.Tx) (int, error) {
+			tx.Exec(t.Context(), sql)
+			return status, nil
+		}
+	}
+	for mistake, end := range map[string]func(pgx.Tx) (int, error){
+		"answers 503":             func(pgx.Tx) (int, error) { return 503, nil },
+		"has no status":           func(pgx.Tx) (int, error) { return 0, nil },
+		"commits":                 func(tx pgx.Tx) (int, error) { return 201, tx.Commit(t.Context()) },
+		"rolls back":              func(tx pgx.Tx) (int, error) { return 201, tx.Rollback(t.Context()) },
+		"ignores an error":        raw(`SELECT 1 / 0`, 201),
+		"sends ROLLBACK":          raw(`ROLLBACK`, 201),
+		"sends ROLLBACK, refuses": raw(`ROLLBACK`, 422),
+		"starts again":            raw(`ROLLBACK; BEGIN; INSERT INTO payments DEFAULT VALUES`, 201),
+	} {
+		_, err := b.do(mistake, func(ctx context.Context, tx pgx.Tx) (idempotency.Response, error) {
+			pay(ctx, tx)
+			status, err := end(tx)
+			return idempotency.Response{Status: status}, err
+		})
+		assert.Error(t, err, mistake)
+		require.Zero(t, b.rows("payments")+b.rows("idempotency_keys"), mistake)
+	}
+}
+
+// What it committed cannot be undone, but it is not called a success, and not repeated.
+func TestWorkThatSendsCommitRunsOnce(t *testing.T) {
+	b := newBank(t, 1)
+	for range 2 {
+		_, err := b.do("K", func(ctx context.Context, tx pgx.Tx) (idempotency.Response, error) {
+			defer tx.Exec(ctx, `COMMIT`)
+			return pay(ctx, tx)
+		})
+		assert.Error(t, err)
+	}
+	assert.Equal(t, 1, b.rows("payments"))
+}
+
+func TestKeptTransactionIsClosed(t *testing.T) {
+	b := newBank(t, 1)
+	for _, status := range []int{201, 422, 500} {
+		var kept, nested pgx.Tx
+		b.do(time.Now().String(), func(ctx context.Context, tx pgx.Tx) (answer idempotency.Response, err error) {
+			kept = tx
+			nested, err = tx.Begin(ctx)
+			return idempotency.Response{Status: status}, err
+		})
+		for _, tx := range []pgx.Tx{kept, nested} {
+			_, err := pay(t.Context(), tx)
+			assert.ErrorIs(t, err, pgx.ErrTxClosed, status)
+		}
+	}
+	assert.EqualValues(t, 1, b.pool.Stat().NewConnsCount(), "closing it costs no connection")
+}
+
+func TestEmptyKeyIsRefusedButNotAnEmptyCaller(t *testing.T) {
+	b := newBank(t, 1)
+	_, err := b.do("", pay)
+	assert.ErrorIs(t, err, idempotency.ErrKeyMissing)
+
+	_, err = b.keys.Do(t.Context(), idempotency.Request{Key: "K", Fingerprint: []byte("same")}, pay)
+	assert.NoError(t, err)
+	assert.Equal(t, 1, b.rows("payments"))
+}
+
+func TestWaitForAConnectionEndsAtTheTimeout(t *testing.T) {
+	b := newBank(t, 1)
+	b.keys = idempotency.NewStore(b.pool, idempotency.Config{Timeout: 100 * time.Millisecond})
+	only, err := b.pool.Acquire(t.Context())
+	require.NoError(t, err)
+	defer only.Release()
+	defer time.AfterFunc(20*time.Second, only.Release).Stop() // turns a hang into a failure
+
+	_, err = b.do("K", pay)
+	assert.ErrorIs(t, err, context.DeadlineExceeded)
+}
