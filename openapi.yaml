@@ -453,14 +453,52 @@ paths:
         "500": { $ref: "#/components/responses/InternalError" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
+  /demo/designs/{design}/orders:
+    post:
+      operationId: placeOrderInDesign
+      tags: [Demo]
+      summary: Place an order under one of the comparison's designs
+      description: >-
+        As POST /v1/orders, with the design's real weakness. Only business_key and both read checkout_id.
+        none and business_key ignore the key. Only key and both sell vouchers.
+      parameters:
+        - name: design
+          in: path
+          required: true
+          schema: { type: string, enum: [none, key, business_key, lookup_then_save, processing_first, both] }
+        - { $ref: "#/components/parameters/Key" }
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/NewOrder" }
+      responses:
+        "201":
+          description: The order.
+          headers:
+            Idempotent-Replayed: { $ref: "#/components/headers/Replayed" }
+            Location: { required: true, description: The order's path., schema: { type: string } }
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Order" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Unprocessable" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
   /demo/comparison:
     post:
       operationId: runComparison
       tags: [Demo]
-      summary: Play twelve mishaps against five designs
+      summary: Play thirteen mishaps against six designs
       description: >-
         With Accept: application/x-ndjson, each row comes on a line of its own as soon as it is done,
-        and each cell has the requests and answers behind it as exchanges.
+        and each cell also has its requests and answers as exchanges, and the rows of its keys as keys.
       security: []
       responses:
         "200":
@@ -743,6 +781,18 @@ components:
       properties:
         status: { type: string }
 
+    Steps:
+      type: array
+      description: The statements that were really sent, in time order, without their arguments.
+      items:
+        type: object
+        required: [copy, label, sql]
+        properties:
+          copy: { type: integer, description: "Which copy of the request, from 1. Another connection is 0." }
+          label: { type: string }
+          sql: { type: string, description: "Empty for an event, such as a crash." }
+          result: { type: string }
+
     Comparison:
       type: object
       required: [rows]
@@ -759,13 +809,15 @@ components:
               wanted_orders: { type: integer }
               cells:
                 type: object
-                description: By design, which is none, key, business_key, lookup_then_save or both.
+                description: By design, which is none, key, business_key, lookup_then_save, processing_first or both.
                 additionalProperties:
                   type: object
-                  required: [orders, points_spent, told, verdict]
+                  required: [orders, points_spent, told, verdict, why, steps]
                   properties:
                     orders: { type: integer }
                     points_spent: { type: integer }
                     told: { type: string, description: The last answer that the client got. }
                     verdict: { type: string, enum: [right, safe, wrong] }
-                    lie: { type: string, description: "How a success misled the client, if it did." }
+                    lie: { type: string, description: "How an answer misled the client, if one did." }
+                    why: { type: string, description: One sentence on why it ended as it did. }
+                    steps: { $ref: "#/components/schemas/Steps" }

@@ -165,7 +165,7 @@ func TestBrowserWorksByKeyboard(t *testing.T) {
 	assert.Equal(t, []string{"+3,000", "−3,000", "+5,000", "+20,000"}, b.texts("#statement strong"))
 
 	press("compare", kb.Enter)
-	b.awaitText("#progress-text", "Ran 60 cells")
+	b.awaitText("#progress-text", "Ran 78 cells")
 	press("cell-lost_answer-none", kb.Enter)
 	assert.Equal(t, "close-cell", b.focused())
 	b.do(chromedp.KeyEvent(kb.Escape))
@@ -178,10 +178,10 @@ func TestBrowserComparisonOpensACellAndFitsAPhone(t *testing.T) {
 	b.switchOn("tab")
 	b.settle("#buy-welcome-coupon")
 	b.click("#compare")
-	b.awaitText("#progress-text", "Ran 60 cells")
+	b.awaitText("#progress-text", "Ran 78 cells")
 
-	assert.Len(t, b.texts(".cell"), 60)
-	assert.Equal(t, []string{"✕ wrong", "✓ right", "≈ safe", "✓ right", "✓ right"}, b.texts(`[id^="cell-lost_checkout_answer-"] strong`))
+	assert.Len(t, b.texts(".cell"), 78)
+	assert.Equal(t, []string{"✕ wrong", "✓ right", "≈ safe", "✓ right", "✓ right", "✓ right"}, b.texts(`[id^="cell-lost_checkout_answer-"] strong`))
 	orders := b.shop.count(`SELECT count(*) FROM orders WHERE member_id LIKE 'comparison-%'`)
 	assert.Equal(t, orders, evalIn[int](b, `Array.from(document.querySelectorAll('.cell strong + span'))
 		.reduce((sum, cell) => sum + parseInt(cell.textContent), 0)`))

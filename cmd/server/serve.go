@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/go-chi/chi/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/errgroup"
 
@@ -51,7 +52,7 @@ func serve(ctx context.Context) error {
 	var handler http.Handler = router
 
 	if s.demo {
-		shopOn := func(pool *pgxpool.Pool) http.Handler { return routes(s, pool, verify) }
+		shopOn := func(pool *pgxpool.Pool) *chi.Mux { return routes(s, pool, verify) }
 		gateway, err := demo.Install(ctx, router, demo.Config{Pool: pool, Verify: verify, Timeout: s.requestTimeout, ShopOn: shopOn})
 		if err != nil {
 			return err

@@ -29,12 +29,17 @@ type row struct {
 }
 
 type cell struct {
-	Orders      int        `json:"orders"`
-	PointsSpent int64      `json:"points_spent"`
-	Told        string     `json:"told"`               // the last answer
-	Verdict     string     `json:"verdict"`            // right, safe or wrong
-	Lie         string     `json:"lie,omitzero"`       // how a success misled the client
-	Exchanges   []exchange `json:"exchanges,omitzero"` // only in the stream
+	Orders      int    `json:"orders"`
+	PointsSpent int64  `json:"points_spent"`
+	Told        string `json:"told"`         // the last answer
+	Verdict     string `json:"verdict"`      // right, safe or wrong
+	Lie         string `json:"lie,omitzero"` // how an answer misled the client
+	Why         string `json:"why"`
+	Steps       []step `json:"steps"`
+
+	// Only in the stream.
+	Exchanges []*exchange `json:"exchanges,omitzero"`
+	Keys      []keyRow    `json:"keys,omitzero"`
 }
 
 // comparisonHandler plays every mishap against every design. It answers with
@@ -88,14 +93,18 @@ func comparisonHandler(config Config) http.HandlerFunc {
 func compare(ctx context.Context, config Config, withExchanges bool, report func(row)) error {
 	poolConfig := config.Pool.Config()
 	poolConfig.MinConns, poolConfig.MinIdleConns, poolConfig.MaxConns = 0, 0, 3 // the overlap's three copies
+	poolConfig.ConnConfig.Tracer = Tracer{}
 	pool, err := pgxpool.NewWithConfig(ctx, poolConfig)
 	if err != nil {
 		return err
 	}
 	defer pool.Close()
 
+	shop := config.ShopOn(pool)
+	addDesigns(shop, pool, config)
+
 	// Each run sells products of its own, so that no visitor can change its result.
-	lab := &lab{ctx: ctx, pool: pool, shop: config.ShopOn(pool), name: "comparison-" + strings.ToLower(rand.Text()[:8])}
+	lab := &lab{ctx: ctx, pool: pool, shop: shop, name: "comparison-" + strings.ToLower(rand.Text()[:8])}
 	lab.offerProducts(true)
 	defer lab.offerProducts(false)
 
@@ -106,7 +115,7 @@ func compare(ctx context.Context, config Config, withExchanges bool, report func
 			m.play(t)
 			result := t.judge(m.wanted)
 			if withExchanges {
-				result.Exchanges = t.exchanges
+				result.Exchanges, result.Keys = t.exchanges, t.keyRows()
 			}
 			done.Cells[d.name] = result
 		}

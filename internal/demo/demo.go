@@ -6,7 +6,6 @@ package demo
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"example.com/pointshop/internal/auth"
-	"example.com/pointshop/internal/idempotency"
 	"example.com/pointshop/internal/ident"
 	"example.com/pointshop/internal/web"
 )
@@ -32,7 +30,7 @@ type Config struct {
 
 	// ShopOn returns the shop's routes on another pool. The comparison holds
 	// connections on purpose, and must not take them from real requests.
-	ShopOn func(*pgxpool.Pool) http.Handler
+	ShopOn func(*pgxpool.Pool) *chi.Mux
 }
 
 // Install seeds the database, adds the demo's routes to router, and returns the
@@ -41,13 +39,19 @@ func Install(ctx context.Context, router *chi.Mux, config Config) (*Gateway, err
 	if err := seed(ctx, config.Pool); err != nil {
 		return nil, fmt.Errorf("cannot seed the demo: %w", err)
 	}
+	if err := createWeakKeys(ctx, config.Pool); err != nil {
+		return nil, fmt.Errorf("cannot create the demo's table: %w", err)
+	}
+	addDesigns(router, config.Pool, config)
 	router.With(web.Require(config.Verify, auth.Member, auth.Admin)).
 		Handle("DELETE /demo/keys/{key}", expireKeyHandler(config.Pool))
 	router.Handle("POST /demo/comparison", comparisonHandler(config))
 	if err := addPage(router); err != nil {
 		return nil, err
 	}
-	return newGateway(router, config), nil
+	gateway := newGateway(router, config)
+	gateway.running.Go(func() { trimWeakKeys(gateway.open, config.Pool) })
+	return gateway, nil
 }
 
 // Tokens accepts demo-admin and demo-member-<id>, and leaves the rest to next.
@@ -65,24 +69,4 @@ func Tokens(next auth.Verifier) auth.Verifier {
 		}
 		return caller, nil
 	}
-}
-
-func expireKeyHandler(pool *pgxpool.Pool) web.Handler {
-	return func(ctx context.Context, in *web.Input) (web.Response, error) {
-		// A key that could not have been sent has nothing to expire.
-		if key, err := idempotency.ParseKey(http.Header{idempotency.KeyHeader: {in.Path("key")}}); err == nil {
-			if err := expireKey(ctx, pool, in.Caller, key); err != nil {
-				return web.Response{}, err
-			}
-		}
-		return web.Response{Status: http.StatusNoContent}, nil
-	}
-}
-
-// expireKey ages the row instead of deleting it, so that the next request takes
-// it over just as it would a day later.
-func expireKey(ctx context.Context, pool *pgxpool.Pool, caller auth.Caller, key string) error {
-	_, err := pool.Exec(ctx, `UPDATE idempotency_keys SET expires_at = now(), reap_after = now() WHERE caller = $1 AND key = $2`,
-		caller.String(), key)
-	return err
 }

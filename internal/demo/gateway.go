@@ -32,12 +32,15 @@ type Gateway struct {
 
 	mu      sync.Mutex
 	held    map[string]bool // the members whose accounts are held
-	closing chan struct{}
+	open    context.Context // ends at Close
+	close   context.CancelFunc
 	running sync.WaitGroup
 }
 
 func newGateway(shop http.Handler, config Config) *Gateway {
-	return &Gateway{shop: shop, config: config, held: map[string]bool{}, closing: make(chan struct{})}
+	g := &Gateway{shop: shop, config: config, held: map[string]bool{}}
+	g.open, g.close = context.WithCancel(context.Background())
+	return g
 }
 
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -61,7 +64,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // Close lets the held requests go on, and waits for them.
 func (g *Gateway) Close() {
-	close(g.closing)
+	g.close()
 	g.running.Wait()
 }
 
@@ -104,7 +107,7 @@ func (g *Gateway) timeOut(w http.ResponseWriter, r *http.Request) error {
 		g.free(member)
 	}
 
-	if inside, _ := account.await(ctx, 1, done); !inside { // on an error too, the shop's own answer is the truth
+	if inside, _ := account.await(ctx, done); !inside { // on an error too, the shop's own answer is the truth
 		finish()
 		maps.Copy(w.Header(), answer.Header())
 		web.Response{Status: answer.Code, Body: answer.Body.Bytes()}.Write(w)
@@ -113,7 +116,7 @@ func (g *Gateway) timeOut(w http.ResponseWriter, r *http.Request) error {
 	g.running.Go(func() {
 		select {
 		case <-time.After(min(holdFor, g.config.Timeout*3/4)):
-		case <-g.closing:
+		case <-g.open.Done():
 		}
 		finish()
 	})

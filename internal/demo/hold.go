@@ -32,21 +32,15 @@ func holdAccount(ctx context.Context, pool *pgxpool.Pool, member string) (hold, 
 	return hold{tx}, nil
 }
 
-// await returns true once n transactions are queued behind the hold, or false
-// once done is closed by a request that finished without joining them.
-func (h hold) await(ctx context.Context, n int, done <-chan struct{}) (bool, error) {
+// await returns true once a transaction waits for the hold, or false once done
+// is closed by a request that finished without waiting.
+func (h hold) await(ctx context.Context, done <-chan struct{}) (bool, error) {
 	for {
-		var queued int
+		var waiting bool
 		err := h.tx.QueryRow(ctx, `
-			WITH RECURSIVE queue (pid) AS (
-				SELECT pg_backend_pid()
-				UNION
-				SELECT waiter.pid FROM pg_locks waiter, queue
-				WHERE NOT waiter.granted AND queue.pid = ANY (pg_blocking_pids(waiter.pid))
-			)
-			SELECT count(*) - 1 FROM queue`).Scan(&queued)
-		if err != nil || queued >= n {
-			return err == nil, err
+			SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid)))`).Scan(&waiting)
+		if err != nil || waiting {
+			return waiting, err
 		}
 		select {
 		case <-done:

@@ -10,7 +10,6 @@ import (
 	"net/http/httptest"
 	"sync"
 
-	"github.com/go-chi/chi/v5"
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -51,27 +50,28 @@ func (l *lab) failure() error {
 	return l.err
 }
 
-func (l *lab) call(method, path, token, key string, body object) web.Response {
+func (l *lab) call(ctx context.Context, method, path, token, key string, body object) web.Response {
 	encoded, err := json.Marshal(body)
 	l.check(err)
 
-	// The context belongs to a request that chi has routed; this one starts afresh.
-	ctx := context.WithValue(l.ctx, chi.RouteCtxKey, nil)
-	request := httptest.NewRequestWithContext(ctx, method, path, bytes.NewReader(encoded))
+	request := httptest.NewRequestWithContext(unrouted(ctx), method, path, bytes.NewReader(encoded))
 	request.Header.Set("Authorization", "Bearer "+token)
 	request.Header.Set(idempotency.KeyHeader, key)
 	answer := httptest.NewRecorder()
 	l.shop.ServeHTTP(answer, request)
-
-	if answer.Code >= http.StatusInternalServerError {
-		l.check(problem.Unavailable.New("The comparison stopped, because %s %s answered %d.", method, path, answer.Code))
-	}
 	return web.Response{Status: answer.Code, Body: answer.Body.Bytes(), Replayed: answer.Header().Get(idempotency.ReplayedHeader) != ""}
+}
+
+func (l *lab) checkAvailable(path string, answer web.Response) {
+	if answer.Status >= http.StatusInternalServerError {
+		l.check(problem.Unavailable.New("The comparison stopped, because %s answered %d.", path, answer.Status))
+	}
 }
 
 // mustCall is for set-up, where anything but success spoils the run.
 func (l *lab) mustCall(method, path, token string, body object) {
-	answer := l.call(method, path, token, rand.Text(), body)
+	answer := l.call(l.ctx, method, path, token, rand.Text(), body)
+	l.checkAvailable(path, answer)
 	if answer.Status >= http.StatusBadRequest {
 		l.check(fmt.Errorf("%s %s answered %s", method, path, answer.Body))
 	}

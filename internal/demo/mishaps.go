@@ -1,23 +1,5 @@
 package demo
 
-// A design is one way to guard an order. All five run the shop's real order
-// path; a weak one only takes something away from the request first.
-type design struct {
-	name string
-
-	keepsKey    bool // otherwise each attempt gets a new key, which is as good as none
-	businessKey bool // otherwise checkout_id is dropped, and the coupon sold without its flag
-	looksUp     bool // look the bare key up first, and save a success afterwards
-}
-
-var designs = []design{
-	{name: "none"},
-	{name: "key", keepsKey: true},
-	{name: "business_key", businessKey: true},
-	{name: "lookup_then_save", looksUp: true},
-	{name: "both", keepsKey: true, businessKey: true},
-}
-
 // An attempt is one copy of a request, as the client means it.
 type attempt struct {
 	step     string // what is happening, for the reader
@@ -27,7 +9,7 @@ type attempt struct {
 	coupon   bool
 	other    bool // sent by a second member
 	lost     bool // the answer never reaches the client
-	crash    bool // the server stops between the order's commit and whatever follows it
+	crash    crash
 }
 
 type mishap struct {
@@ -49,16 +31,24 @@ var mishaps = []mishap{
 	},
 	{
 		"overlap", "Three copies of a one-click order arrive at once.",
-		"A lock on the account keeps the first copy running until the others have arrived.", 1,
+		"Each copy is paused just before it locks the account, until all three have arrived.", 1,
 		func(t *trial) {
 			t.sendTogether(3, attempt{step: "Copy", key: "K1"})
 		},
 	},
 	{
-		"crash_after_commit", "The server crashes just after a one-click order commits, and the client resends.",
-		"No process dies: whatever the design does after the order's commit is skipped.", 1,
+		"crash_before_commit", "The server crashes just before a one-click order commits, and the client resends.",
+		"No process dies: the order's transaction is rolled back, and that copy sends nothing more.", 1,
 		func(t *trial) {
-			t.send(attempt{step: "Order, then the crash", key: "K1", lost: true, crash: true})
+			t.send(attempt{step: "Order, then the crash", key: "K1", crash: beforeCommit})
+			t.send(attempt{step: "Resend", key: "K1"})
+		},
+	},
+	{
+		"crash_after_commit", "The server crashes just after a one-click order commits, and the client resends.",
+		"No process dies: after the order's commit, that copy sends nothing more.", 1,
+		func(t *trial) {
+			t.send(attempt{step: "Order, then the crash", key: "K1", crash: afterCommit})
 			t.send(attempt{step: "Resend", key: "K1"})
 		},
 	},
@@ -116,6 +106,7 @@ var mishaps = []mishap{
 		"shared_key", "Two members happen to pick the same key.",
 		"Nothing is staged.", 2,
 		func(t *trial) {
+			t.addMember(t.other)
 			t.send(attempt{step: "One member orders", key: "K1"})
 			t.send(attempt{step: "Another member orders", key: "K1", other: true})
 		},

@@ -2,27 +2,26 @@ package demo
 
 import (
 	"cmp"
-	"crypto/rand"
-	"errors"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/jackc/pgx/v5"
 
 	"example.com/pointshop/internal/auth"
 	"example.com/pointshop/internal/problem"
-	"example.com/pointshop/internal/web"
 )
 
-// A trial plays one mishap against one design, with two fresh members.
+// A trial plays one mishap against one design, with fresh members.
 type trial struct {
 	*lab
 	design        design
+	prefix        string // of its members and keys, which no other trial may meet
 	member, other string
-	exchanges     []exchange
+	trace         trace
+	exchanges     []*exchange
 }
 
 // An exchange is a request as the design saw it, and the answer.
@@ -31,12 +30,13 @@ type exchange struct {
 	Member   string         `json:"member"`
 	Key      string         `json:"key,omitzero"` // absent if the design ignores it
 	Request  object         `json:"request"`
-	Status   int            `json:"status"`
+	Status   int            `json:"status"` // 0 after a crash
 	Replayed bool           `json:"replayed"`
 	Lost     bool           `json:"lost"`
 	Answer   jsontext.Value `json:"answer"`
 
 	attempt attempt
+	lane    *lane
 	said    said
 }
 
@@ -50,60 +50,65 @@ type said struct {
 }
 
 func newTrial(l *lab, d design, name string) *trial {
-	t := &trial{lab: l, design: d, member: name + "-a", other: name + "-b"}
+	t := &trial{lab: l, design: d, prefix: name + "-", member: name + "-a", other: name + "-b"}
 	l.addMember(t.member)
-	l.addMember(t.other)
 	return t
 }
 
 func (t *trial) send(a attempt) {
-	t.exchanges = append(t.exchanges, t.order(a))
+	t.deliver(t.prepare(a))
 }
 
-// sendTogether starts n copies while the account is held, each once the last is
-// queued or answered. Those told to wait are resent afterwards, as a client would.
+// sendTogether starts n copies, each once the last is answered or is about to lock
+// the account. Then they go on in turn, so the steps are the same in every run.
+// Those told to wait are resent afterwards, as a client would.
 func (t *trial) sendTogether(n int, a attempt) {
-	account, err := holdAccount(t.ctx, t.pool, t.member)
-	if err != nil {
-		t.check(err)
-		return
-	}
-	copies := make([]exchange, n)
-	var running sync.WaitGroup
-	queued := 0
-	for i := range copies {
-		numbered, done := a, make(chan struct{})
+	var finish []func()
+	for i := range n {
+		numbered := a
 		numbered.step += " " + strconv.Itoa(i+1)
-		running.Go(func() {
-			defer close(done)
-			copies[i] = t.order(numbered)
-		})
-		joined, err := account.await(t.ctx, queued+1, done)
-		t.check(err)
-		if joined {
-			queued++
-		}
-	}
-	account.release()
-	running.Wait()
+		e := t.prepare(numbered)
 
-	t.exchanges = append(t.exchanges, copies...)
-	for _, e := range copies {
+		paused, resume, done := make(chan struct{}), make(chan struct{}), make(chan struct{})
+		e.lane.pause = sync.OnceFunc(func() {
+			close(paused)
+			<-resume
+		})
+		go func() {
+			defer close(done)
+			t.deliver(e)
+		}()
+		select {
+		case <-paused:
+		case <-done:
+		}
+		finish = append(finish, func() {
+			close(resume)
+			<-done
+		})
+	}
+	for _, goOn := range finish {
+		goOn()
+	}
+	for _, e := range t.exchanges {
 		if e.said.Code == problem.RequestInProgress.Name {
-			e.attempt.step += ", resent"
-			t.send(e.attempt)
+			resent := e.attempt
+			resent.step += ", resent"
+			t.send(resent)
 		}
 	}
 }
 
 func (t *trial) expire(key string) {
-	t.check(expireKey(t.ctx, t.pool, auth.Caller{Role: auth.Member, ID: t.member}, key))
+	t.check(expireKey(t.ctx, t.pool, auth.Caller{Role: auth.Member, ID: t.member}, t.prefix+key))
 }
 
-// order takes from the attempt what the design lacks, and sends the rest to the shop.
-func (t *trial) order(a attempt) exchange {
+// prepare makes the next copy, without what the design would ignore. The index
+// behind a once-per-member product cannot be ignored, so a design with no business
+// key is sold a coupon that lacks the flag.
+func (t *trial) prepare(a attempt) *exchange {
 	a.quantity = cmp.Or(a.quantity, 1)
-	e := exchange{Step: a.step, Member: t.member, Lost: a.lost, attempt: a, Request: object{
+	e := &exchange{Step: a.step, Member: t.member, Lost: a.lost || a.crash != 0, attempt: a, Request: object{
 		"product_id": t.productID(a.coupon && t.design.businessKey), "quantity": a.quantity, "address_id": "home",
 	}}
 	if a.other {
@@ -112,84 +117,31 @@ func (t *trial) order(a attempt) exchange {
 	if a.checkout != "" && t.design.businessKey {
 		e.Request["checkout_id"] = a.checkout
 	}
-	place := func(key string) web.Response {
-		return t.call(http.MethodPost, "/v1/orders", memberTokenPrefix+e.Member, key, e.Request)
+	if t.design.keyed {
+		e.Key = a.key
 	}
-
-	var answer web.Response
-	switch {
-	case t.design.keepsKey:
-		e.Key, answer = a.key, place(a.key)
-	case t.design.looksUp:
-		e.Key, answer = a.key, t.lookUpThenSave(a, func() web.Response { return place(rand.Text()) })
-	default:
-		answer = place(rand.Text())
-	}
-	e.Status, e.Replayed, e.Answer = answer.Status, answer.Replayed, answer.Body
-	t.check(json.Unmarshal(answer.Body, &e.said))
+	t.exchanges = append(t.exchanges, e)
+	e.lane = &lane{trace: &t.trace, copy: len(t.exchanges), crash: a.crash}
 	return e
 }
 
-// lookUpThenSave is the common first attempt at idempotency. DO NOT COPY IT. It
-// has no lock, no fingerprint, no member scope and no expiry, and it saves after
-// the order's transaction instead of in it.
-func (t *trial) lookUpThenSave(a attempt, place func() web.Response) web.Response {
-	everyone := "demo:" + t.member // one scope for all of this trial's members
-
-	saved := web.Response{Replayed: true}
-	err := t.pool.QueryRow(t.ctx, `SELECT status, body FROM idempotency_keys WHERE caller = $1 AND key = $2`, everyone, a.key).
-		Scan(&saved.Status, &saved.Body)
-	if !errors.Is(err, pgx.ErrNoRows) {
-		t.check(err)
-		return saved
+func (t *trial) deliver(e *exchange) {
+	path := "/demo/designs/" + t.design.name + "/orders"
+	answer := t.call(e.lane.in(t.ctx), http.MethodPost, path, memberTokenPrefix+e.Member, t.prefix+e.attempt.key, e.Request)
+	if e.lane.crashed {
+		return
 	}
-
-	answer := place()
-	if answer.Status == http.StatusCreated && !a.crash {
-		_, err := t.pool.Exec(t.ctx, `
-			INSERT INTO idempotency_keys (caller, key, fingerprint, state, status, body, expires_at, reap_after)
-			VALUES ($1, $2, '', 'completed', $3, $4, now() + '1 hour', now() + '1 hour')
-			ON CONFLICT DO NOTHING`,
-			everyone, a.key, answer.Status, answer.Body)
-		t.check(err)
-	}
-	return answer
+	t.checkAvailable(path, answer)
+	e.Status, e.Replayed, e.Answer = answer.Status, answer.Replayed, answer.Body
+	t.check(json.Unmarshal(answer.Body, &e.said))
 }
 
-// judge compares the orders in the database with what was wanted, and with what
-// the client was told.
-func (t *trial) judge(wanted int) (c cell) {
-	t.check(t.pool.QueryRow(t.ctx, `
-		SELECT (SELECT count(*) FROM orders WHERE member_id IN ($1, $2)),
-		       (SELECT coalesce(-sum(amount), 0)::bigint FROM point_entries WHERE member_id IN ($1, $2) AND kind = 'debit')`,
-		t.member, t.other).Scan(&c.Orders, &c.PointsSpent))
-
-	c.Verdict = "right"
-	madeUnder := map[string]string{} // the client's key for each order
-	for _, e := range t.exchanges {
-		c.Told = strconv.Itoa(e.Status)
-		if e.said.Code != "" {
-			c.Told += " " + e.said.Code
-		}
-		if e.Replayed {
-			c.Told += " replayed"
-		}
-
-		switch {
-		case e.Status != http.StatusCreated:
-			if madeUnder[e.said.OrderID] == e.attempt.key {
-				c.Verdict = "safe" // refused because of its own success
-			}
-		case e.said.MemberID != e.Member:
-			c.Lie = "the other's order shown"
-		case e.said.Quantity != e.attempt.quantity:
-			c.Lie = "false success"
-		default:
-			madeUnder[e.said.ID] = e.attempt.key
-		}
+// keyRows returns the rows that the trial left, under the short names that its story uses.
+func (t *trial) keyRows() []keyRow {
+	rows, err := readKeyRows(t.ctx, t.pool, []string{"member:" + t.member, "member:" + t.other, everyone}, []string{t.prefix + "K1", t.prefix + "K2"})
+	t.check(err)
+	for i, row := range rows {
+		rows[i].Caller, rows[i].Key = strings.Replace(row.Caller, t.prefix, "", 1), strings.TrimPrefix(row.Key, t.prefix)
 	}
-	if c.Orders != wanted || c.Lie != "" {
-		c.Verdict = "wrong"
-	}
-	return c
+	return rows
 }

@@ -15,6 +15,7 @@ const DESIGNS = [
   { id: 'key', name: 'Key only' },
   { id: 'business_key', name: 'Business key only' },
   { id: 'lookup_then_save', name: 'Look up, then save' },
+  { id: 'processing_first', name: 'Processing first' },
   { id: 'both', name: 'Both keys' },
 ];
 

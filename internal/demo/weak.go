@@ -1,0 +1,142 @@
+package demo
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/internal/order"
+	"example.com/pointshop/internal/problem"
+	"example.com/pointshop/internal/web"
+)
+
+// DO NOT COPY THIS FILE. It holds the designs that the comparison shows to be wrong.
+
+// A weakOrder is one request to a design that lacks the shop's key.
+type weakOrder struct {
+	pool    *pgxpool.Pool
+	caller  string
+	key     string
+	request order.Request
+}
+
+var readCommitted = pgx.TxOptions{IsoLevel: pgx.ReadCommitted}
+
+// place runs the order in a plain transaction. If only the commit fails, it
+// returns the answer together with the error.
+func (o weakOrder) place(ctx context.Context) (answer web.Response, err error) {
+	err = pgx.BeginTxFunc(ctx, o.pool, readCommitted, func(tx pgx.Tx) error {
+		placed, err := order.Place(ctx, tx, o.request)
+		if err != nil {
+			return err
+		}
+		if placed.Status == "pending" {
+			return web.Invalid("product_id", "names a voucher, which the weak designs do not sell")
+		}
+		answer, err = web.JSON(http.StatusCreated, placed)
+		answer.Location = "/v1/orders/" + placed.ID
+		return err
+	})
+	if p, ok := errors.AsType[*problem.Problem](err); ok && p.Code.Refusal {
+		answer, err = web.JSON(p.Code.Status, p)
+		answer.ContentType = "application/problem+json"
+	}
+	return answer, err
+}
+
+// everyone is the caller of a key that all members share.
+const everyone = "everyone"
+
+// lookUpThenSave is the common first attempt. It has no lock, no fingerprint and
+// no expiry, all members share its keys, and it saves after the order's commit.
+func (o weakOrder) lookUpThenSave(ctx context.Context) (web.Response, error) {
+	saved, _, err := o.lookUp(ctx, everyone)
+	if !errors.Is(err, pgx.ErrNoRows) {
+		return saved, err
+	}
+	answer, err := o.place(ctx)
+	if err != nil || answer.Status != http.StatusCreated {
+		return answer, err
+	}
+	_, err = o.pool.Exec(ctx, `
+		INSERT INTO demo_keys (caller, key, state, status, content_type, location, body)
+		VALUES ($1, $2, 'completed', $3, $4, $5, $6)
+		ON CONFLICT DO NOTHING`,
+		everyone, o.key, answer.Status, answer.ContentType, answer.Location, answer.Body)
+	return answer, err
+}
+
+// processingFirst is what most articles and libraries teach. The unique index lets
+// one copy in. But the key, the order and the answer are three commits, and a crash
+// between two of them leaves a key that says "processing" while nothing runs.
+func (o weakOrder) processingFirst(ctx context.Context) (web.Response, error) {
+	fingerprint, err := json.Marshal(o.request) // short enough to need no hash
+	if err != nil {
+		return web.Response{}, err
+	}
+	tag, err := o.pool.Exec(ctx, `
+		INSERT INTO demo_keys AS old (caller, key, fingerprint, state) VALUES ($1, $2, $3, 'processing')
+		ON CONFLICT (caller, key) DO UPDATE
+		SET fingerprint = excluded.fingerprint, state = excluded.state, status = 0, expires_at = NULL
+		WHERE old.expires_at <= now()`,
+		o.caller, o.key, fingerprint)
+	if err != nil {
+		return web.Response{}, err
+	}
+	if tag.RowsAffected() == 0 {
+		return o.replay(ctx, fingerprint)
+	}
+
+	answer, err := o.place(ctx)
+	if err != nil {
+		if answer.Status == 0 { // nothing committed, so a resend may run
+			_, _ = o.pool.Exec(ctx, `DELETE FROM demo_keys WHERE caller = $1 AND key = $2`, o.caller, o.key) // or the key stays stuck
+		}
+		return web.Response{}, err
+	}
+	_, err = o.pool.Exec(ctx, `
+		UPDATE demo_keys
+		SET state = 'completed', status = $3, content_type = $4, location = $5, body = $6, expires_at = now() + '1 day'
+		WHERE caller = $1 AND key = $2`,
+		o.caller, o.key, answer.Status, answer.ContentType, answer.Location, answer.Body)
+	return answer, err
+}
+
+func (o weakOrder) replay(ctx context.Context, fingerprint []byte) (web.Response, error) {
+	saved, first, err := o.lookUp(ctx, o.caller)
+	switch {
+	case err != nil && !errors.Is(err, pgx.ErrNoRows):
+		return web.Response{}, err
+	case saved.Status == 0:
+		return web.Response{}, problem.RequestInProgress.New("A request with this key is in progress.")
+	case !bytes.Equal(first, fingerprint):
+		return web.Response{}, problem.KeyReused.New("This key was used for a different request.")
+	}
+	return saved, nil
+}
+
+func (o weakOrder) lookUp(ctx context.Context, caller string) (saved web.Response, fingerprint []byte, err error) {
+	saved.Replayed = true
+	err = o.pool.QueryRow(ctx, `
+		SELECT fingerprint, status, content_type, location, body
+		FROM demo_keys WHERE caller = $1 AND key = $2`, caller, o.key,
+	).Scan(&fingerprint, &saved.Status, &saved.ContentType, &saved.Location, &saved.Body)
+	return saved, fingerprint, err
+}
+
+func readKey(header http.Header) (string, error) {
+	key, err := idempotency.ParseKey(header)
+	switch {
+	case errors.Is(err, idempotency.ErrKeyMissing):
+		return "", problem.KeyMissing.New("This design needs a key, but %v.", err)
+	case err != nil:
+		return "", problem.KeyInvalid.New("This design needs a key, but %v.", err)
+	}
+	return key, nil
+}
