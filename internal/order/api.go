@@ -22,6 +22,20 @@ type API struct {
 
 // Place places an order for the caller.
 func (api API) Place(ctx context.Context, in *web.Input) (web.Response, error) {
+	req := ReadRequest(in)
+	return web.Once(ctx, api.Keys, in, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
+		order, err := Place(ctx, tx, req)
+		if err != nil {
+			return web.Response{}, err
+		}
+		response, err := web.JSON(http.StatusCreated, order)
+		response.Location = "/v1/orders/" + order.ID
+		return response, err
+	})
+}
+
+// ReadRequest reads the fields of a new order.
+func ReadRequest(in *web.Input) Request {
 	req := Request{
 		Member:    in.Caller.ID,
 		ProductID: in.ID("product_id"),
@@ -34,16 +48,7 @@ func (api API) Place(ctx context.Context, in *web.Input) (web.Response, error) {
 	if in.Has("expected_unit_price") {
 		req.ExpectedUnitPrice = new(in.Int("expected_unit_price", 1, web.MaxAmount))
 	}
-
-	return web.Once(ctx, api.Keys, in, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
-		order, err := Place(ctx, tx, req)
-		if err != nil {
-			return web.Response{}, err
-		}
-		response, err := web.JSON(http.StatusCreated, order)
-		response.Location = "/v1/orders/" + order.ID
-		return response, err
-	})
+	return req
 }
 
 // Cancel cancels one of the caller's orders.
