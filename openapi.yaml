@@ -335,7 +335,7 @@ paths:
       tags: [Operator]
       summary: List every member's orders, newest first
       parameters:
-        - { name: status, in: query, schema: { type: string, enum: [placed, shipped, cancelled] } }
+        - { name: status, in: query, schema: { type: string, enum: [placed, shipped, pending, delivered, cancelled] } }
         - { $ref: "#/components/parameters/Limit" }
         - { $ref: "#/components/parameters/Cursor" }
       responses:
@@ -435,6 +435,30 @@ paths:
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Code" }
+        "404": { $ref: "#/components/responses/NotFound" }
+
+  /demo/supplier:
+    put:
+      operationId: setSupplierMishap
+      tags: [Demo]
+      summary: Make the stand-in supplier go wrong, for everybody, until this is set again
+      security: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: &mishap
+              type: object
+              required: [mishap]
+              properties:
+                mishap: { type: string, enum: [none, lose_answer, refuse, down, late] }
+      responses:
+        "200":
+          description: The mishap.
+          content:
+            application/json:
+              schema: *mishap
+        "400": { $ref: "#/components/responses/BadRequest" }
         "404": { $ref: "#/components/responses/NotFound" }
 
   /demo/keys/{key}:
@@ -589,8 +613,8 @@ components:
           schema: { $ref: "#/components/schemas/Problem" }
     Unprocessable:
       description: >-
-        idempotency_key_reused or supply_below_sold; or a stored refusal: unknown_product, unknown_address,
-        out_of_stock, price_changed, insufficient_points.
+        idempotency_key_reused, supply_below_sold, voucher_sku_fixed or no_supplier; or a stored refusal:
+        unknown_product, unknown_address, out_of_stock, price_changed, insufficient_points.
       headers:
         Idempotent-Replayed: { $ref: "#/components/headers/Replayed" }
       content:
@@ -625,11 +649,13 @@ components:
     NewOrder:
       type: object
       additionalProperties: false
-      required: [product_id, quantity, address_id]
+      required: [product_id, quantity]
       properties:
         product_id: { $ref: "#/components/schemas/Id" }
-        quantity: { type: integer, minimum: 1, maximum: 100 }
-        address_id: { $ref: "#/components/schemas/Id" }
+        quantity: { type: integer, minimum: 1, maximum: 100, description: 1 for a voucher. }
+        address_id:
+          description: Required, unless the product is a voucher.
+          allOf: [{ $ref: "#/components/schemas/Id" }]
         checkout_id:
           description: The cart or order sheet that is being paid. A member pays each one once, ever.
           allOf: [{ $ref: "#/components/schemas/Id" }]
@@ -649,8 +675,19 @@ components:
         unit_price: { $ref: "#/components/schemas/Amount" }
         quantity: { type: integer }
         total: { type: integer, format: int64 }
-        status: { type: string, description: "placed, then shipped or cancelled." }
-        ship_to: { $ref: "#/components/schemas/Label" }
+        status: { type: string, description: "A parcel is placed, then shipped or cancelled. A voucher is pending, then delivered or cancelled." }
+        cancel_reason: { type: string, nullable: true, description: "member, operator, supplier_refused or supplier_unavailable." }
+        ship_to:
+          description: Null for a voucher.
+          type: object
+          nullable: true
+          allOf: [{ $ref: "#/components/schemas/Label" }]
+        voucher:
+          description: On a delivered order, and only for its member.
+          type: object
+          required: [code]
+          properties:
+            code: { type: string }
         created_at: { type: string, format: date-time }
     OrderPage:
       type: object
@@ -699,6 +736,9 @@ components:
         supply: { type: integer, minimum: 0, maximum: 1000000000, description: The total ever offered. }
         once_per_member: { type: boolean }
         active: { type: boolean }
+        voucher_sku:
+          description: The supplier's name for a voucher. It is set when the product is made, and never changes.
+          allOf: [{ $ref: "#/components/schemas/Id" }]
     Product:
       allOf:
         - { $ref: "#/components/schemas/ProductTerms" }

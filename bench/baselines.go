@@ -43,7 +43,7 @@ func orderRoute(handler http.Handler, observers ...func(web.Record)) http.Handle
 
 func placeUnprotected(pool *pgxpool.Pool) web.Handler {
 	return func(ctx context.Context, in *web.Input) (web.Response, error) {
-		req := order.Request{Member: in.Caller.ID, ProductID: in.ID("product_id"), Quantity: in.Int("quantity", 1, 100), AddressID: in.ID("address_id")}
+		req := order.ReadRequest(in)
 		if err := in.Err(); err != nil {
 			return web.Response{}, err
 		}

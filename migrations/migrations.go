@@ -12,6 +12,8 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
+
+	"example.com/pointshop/internal/database"
 )
 
 //go:embed *.sql
@@ -20,6 +22,12 @@ var files embed.FS
 // Up applies the migrations that the database lacks. Servers that start
 // together take turns under a lock.
 func Up(ctx context.Context, pool *pgxpool.Pool) error {
+	pool, err := database.Sibling(ctx, pool, 2) // one connection holds the lock
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+
 	provider, err := newProvider(pool)
 	if err != nil {
 		return err
@@ -56,5 +64,6 @@ func newProvider(pool *pgxpool.Pool) (*goose.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(pool), files, goose.WithSessionLocker(locker))
+	return goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(pool), files,
+		goose.WithSessionLocker(locker), goose.WithGoMigrations(riverMigration(4, 8, pool)))
 }

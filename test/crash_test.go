@@ -86,7 +86,7 @@ func TestPanicInBusinessCodeLeavesNothing(t *testing.T) {
 	keys := idempotency.NewStore(s.db, idempotency.Config{})
 	router := web.NewRouter(web.Observe(), web.Require(auth.JWT([]byte(secret)), auth.Member))
 	router.Handle("POST /v1/orders", web.Handler(func(ctx context.Context, in *web.Input) (web.Response, error) {
-		req := orders.Request{Member: in.Caller.ID, ProductID: in.ID("product_id"), Quantity: in.Int("quantity", 1, 1), AddressID: in.ID("address_id")}
+		req := orders.ReadRequest(in)
 		return web.Once(ctx, keys, in, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
 			_, err := orders.Place(ctx, tx, req)
 			assert.NoError(t, err)

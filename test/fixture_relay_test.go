@@ -32,6 +32,12 @@ type relay struct {
 
 // startRelayed starts a server with one connection, which goes through a relay.
 func (s *shop) startRelayed(settings ...string) (*server, *relay) {
+	address, r := s.newRelay()
+	return s.start(append([]string{"DATABASE_URL=" + address}, settings...)...), r
+}
+
+// newRelay returns a URL for the shop's database that leads through a relay.
+func (s *shop) newRelay() (string, *relay) {
 	config, err := pgconn.ParseConfig(s.databaseURL)
 	require.NoError(s.t, err)
 	network, upstream := pgconn.NetworkAddress(config.Host, config.Port)
@@ -55,7 +61,7 @@ func (s *shop) startRelayed(settings ...string) (*server, *relay) {
 
 	through := url.URL{Scheme: "postgres", User: url.UserPassword(config.User, config.Password),
 		Host: listener.Addr().String(), Path: config.Database, RawQuery: "sslmode=disable&pool_max_conns=1"}
-	return s.start(append([]string{"DATABASE_URL=" + through.String()}, settings...)...), r
+	return through.String(), r
 }
 
 // watch numbers the round trips from now on, from 1, and asks decide about

@@ -17,7 +17,7 @@ func TestOrderKeepsCopiesOfItsProductAndAddress(t *testing.T) {
 	assert.Equal(t, time.UTC, createdAt.Location())
 	assert.Equal(t, object{
 		"id": placed.text("id"), "member_id": "ann", "checkout_id": nil, "product_id": "mug", "product_name": "The mug",
-		"unit_price": 30.0, "quantity": 2.0, "total": 60.0, "status": "placed", "created_at": placed.text("created_at"),
+		"unit_price": 30.0, "quantity": 2.0, "total": 60.0, "status": "placed", "cancel_reason": nil, "created_at": placed.text("created_at"),
 		"ship_to": object{"recipient": "Test recipient", "phone": "555-0100", "line1": "1 Test Street", "postal_code": "00000"},
 	}, placed.json)
 

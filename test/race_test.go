@@ -161,7 +161,7 @@ func TestEveryPathWorksWithAPoolOfOne(t *testing.T) {
 
 			steps := readWalk(t, "1")
 			for _, step := range steps[:len(steps)-1] { // the last would wait for the held connection
-				s.expect(step.request, step.expect)
+				require.Equal(t, step.expect, s.walk(step).String(), step.number)
 			}
 		})
 	}

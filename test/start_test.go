@@ -32,6 +32,7 @@ func TestBadStartGetsOneClearLine(t *testing.T) {
 		"JWT_SECRET=", "JWT_SECRET=hunter2", "ADDR=8080", "ADDR=" + taken, "METRICS_ADDR=on", "METRICS_ADDR=" + taken,
 		"DEMO=maybe", "MIGRATE=2", "IDEMPOTENCY_TTL=1d", "IDEMPOTENCY_TTL=0s", "REQUEST_TIMEOUT=10", "REQUEST_TIMEOUT=-1s",
 		"CORS_ORIGINS=shop.example.com", "LOG_LEVEL=loud",
+		"SUPPLIER_URL=supplier.example.com", "SUPPLIER_URL=http://127.0.0.1", "SUPPLIER_TOKEN=hunter2", "SUPPLIER_TIMEOUT=6", "SUPPLIER_PATIENCE=0s",
 	} {
 		name, _, _ := strings.Cut(setting, "=")
 		expectLine(name, setting)
@@ -55,7 +56,7 @@ func TestThreeServersOnAnEmptyDatabaseMigrateAndSeedOnce(t *testing.T) {
 	}
 	assert.Zero(t, s.count(`SELECT count(*) - count(DISTINCT version_id) FROM goose_db_version`))
 	s.expectBooks("alice", 0, 10000)
-	assert.Equal(t, []string{"1500", "3000", "500"}, s.expect(get("alice", "/v1/products"), "200").column("price"))
+	assert.Equal(t, []string{"1000", "1500", "3000", "500"}, s.expect(get("alice", "/v1/products"), "200").column("price"))
 
 	// A restart undoes nothing that a visitor did.
 	s.expect(order("alice", "K", "tumbler", 1), "201")

@@ -22,13 +22,14 @@ func TestWalkInAPIHTTPGivesWhatItExpects(t *testing.T) {
 	for _, run := range []string{"1", "2"} {
 		answers := map[string]answer{}
 		for _, step := range readWalk(t, run) {
-			a := srv.send(step.request)
+			a := srv.walk(step)
 			require.Equal(t, step.expect, a.String(), "run %s, step %s: %s", run, step.number, a.body)
 			answers[step.number] = a
 		}
 		// The figures that the comments give.
 		assert.Len(t, answers["2.4"].column("id"), 1)
 		assert.Equal(t, 7000, answers["2.5"].number("balance"))
+		assert.Equal(t, 2500, answers["6.10"].number("balance"))
 		assert.Equal(t, strings.Fields("4500 5500 4000 7000 2000 3500 4000 7000 10000"), answers["5.12"].column("balance_after"))
 	}
 }
@@ -49,7 +50,16 @@ func TestWalkReachesEveryV1Route(t *testing.T) {
 
 type walkStep struct {
 	number, expect string
+	until          []string // the order's status, if the step says to wait for one
 	request        request
+}
+
+func (srv *server) walk(step walkStep) (a answer) {
+	await(srv.t, "step "+step.number, func() bool {
+		a = srv.send(step.request)
+		return step.until == nil || a.text("status") == step.until[0]
+	})
+	return a
 }
 
 // Only the syntax that VS Code, JetBrains and httpyac all accept.
@@ -70,7 +80,7 @@ func readWalk(t *testing.T, run string) (steps []walkStep) {
 			name, value, _ := strings.Cut(strings.TrimSpace(line), ": ")
 			r = r.withHeader(name, value)
 		}
-		steps = append(steps, walkStep{number: parts[1], expect: parts[2], request: r})
+		steps = append(steps, walkStep{number: parts[1], expect: parts[2], until: matches(`until the status is (\w+)`, block), request: r})
 	}
 	require.Len(t, steps, strings.Count(text, "# Expect:"))
 	return steps

@@ -28,6 +28,10 @@ Settings are environment variables:
   METRICS_ADDR      off
   CORS_ORIGINS      off
   LOG_LEVEL         info
+  SUPPLIER_URL      off; a stand-in with DEMO=true
+  SUPPLIER_TOKEN    required with SUPPLIER_URL
+  SUPPLIER_TIMEOUT  6s
+  SUPPLIER_PATIENCE 15m
 `
 
 func main() {

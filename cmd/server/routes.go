@@ -14,16 +14,17 @@ import (
 	"example.com/pointshop/internal/order"
 	"example.com/pointshop/internal/point"
 	"example.com/pointshop/internal/product"
+	"example.com/pointshop/internal/voucher"
 	"example.com/pointshop/internal/web"
 )
 
 // routes is every route of the shop. Each POST takes an idempotency key.
-func routes(s settings, pool *pgxpool.Pool, verify auth.Verifier, observers ...func(web.Record)) *chi.Mux {
+func routes(s settings, pool *pgxpool.Pool, vouchers *voucher.Worker, verify auth.Verifier, observers ...func(web.Record)) *chi.Mux {
 	var (
 		keys      = keyStore(s, pool)
-		orders    = order.API{Pool: pool, Keys: keys}
+		orders    = order.API{Pool: pool, Keys: keys, Vouchers: vouchers}
 		points    = point.API{Pool: pool, Keys: keys}
-		products  = product.API{Pool: pool}
+		products  = product.API{Pool: pool, HasSupplier: vouchers != nil}
 		addresses = address.API{Pool: pool}
 
 		router   = web.NewRouter(web.Observe(observers...), web.CORS(s.corsOrigins), web.Deadline(s.requestTimeout))

@@ -25,7 +25,7 @@ func TestSpecListsExactlyTheRoutes(t *testing.T) {
 			}
 		}
 	}
-	require.NoError(t, chi.Walk(routes(settings{}, nil, nil), func(method, path string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+	require.NoError(t, chi.Walk(routes(settings{}, nil, nil, nil), func(method, path string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
 		routed = append(routed, method+" "+path)
 		return nil
 	}))

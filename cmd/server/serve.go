@@ -17,6 +17,7 @@ import (
 	"example.com/pointshop/internal/database"
 	"example.com/pointshop/internal/demo"
 	"example.com/pointshop/internal/metrics"
+	"example.com/pointshop/internal/voucher"
 	"example.com/pointshop/internal/web"
 	"example.com/pointshop/migrations"
 )
@@ -27,7 +28,7 @@ func serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: s.logLevel}))
+	log := newLog(s.logLevel)
 
 	pool, err := database.Open(ctx, s.databaseURL)
 	if err != nil {
@@ -48,12 +49,30 @@ func serve(ctx context.Context) error {
 	if s.demo {
 		verify = demo.Tokens(verify)
 	}
-	router := routes(s, pool, verify, web.Log(log), meters.Observe)
+	var standIn *demo.StandIn
+	if s.demo && s.supplier.URL == "" {
+		if standIn, err = demo.StartSupplier(ctx, pool); err != nil {
+			return err
+		}
+		defer standIn.Close()
+		s.supplier.URL, s.supplier.Token = standIn.URL, standIn.Token
+	}
+
+	var vouchers *voucher.Worker
+	if s.supplier.URL != "" {
+		s.supplier.Log = newLog(max(s.logLevel, slog.LevelWarn)) // below that, River reports every few seconds
+		s.supplier.Observe = meters.ObserveSupplier
+		if vouchers, err = voucher.NewWorker(ctx, pool, s.supplier); err != nil {
+			return err
+		}
+		defer vouchers.Close()
+	}
+	router := routes(s, pool, vouchers, verify, web.Log(log), meters.Observe)
 	var handler http.Handler = router
 
 	if s.demo {
-		shopOn := func(pool *pgxpool.Pool) *chi.Mux { return routes(s, pool, verify) }
-		gateway, err := demo.Install(ctx, router, demo.Config{Pool: pool, Verify: verify, Timeout: s.requestTimeout, ShopOn: shopOn})
+		shopOn := func(pool *pgxpool.Pool) *chi.Mux { return routes(s, pool, vouchers, verify) }
+		gateway, err := demo.Install(ctx, router, demo.Config{Pool: pool, Verify: verify, Timeout: s.requestTimeout, ShopOn: shopOn, StandIn: standIn})
 		if err != nil {
 			return err
 		}
@@ -81,6 +100,9 @@ func serve(ctx context.Context) error {
 		log.Info("serving metrics", "url", "http://"+metricsListener.Addr().String()+"/metrics")
 		group.Go(func() error { return serveHTTP(ctx, metricsListener, meters.Handler(), s.requestTimeout, log) })
 	}
+	if vouchers != nil {
+		group.Go(func() error { return vouchers.Run(ctx) })
+	}
 	log.Info("listening", "url", "http://"+listener.Addr().String())
 	group.Go(func() error { return serveHTTP(ctx, listener, handler, s.requestTimeout, log) })
 	group.Go(func() error {
@@ -89,6 +111,10 @@ func serve(ctx context.Context) error {
 		return nil
 	})
 	return group.Wait()
+}
+
+func newLog(level slog.Level) *slog.Logger {
+	return slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 }
 
 func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler, timeout time.Duration, log *slog.Logger) error {

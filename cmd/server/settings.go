@@ -11,8 +11,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/internal/voucher"
 )
 
 // settings are what serving needs. The other commands read only their own.
@@ -27,10 +29,11 @@ type settings struct {
 	metricsAddr    string
 	corsOrigins    []string
 	logLevel       slog.Level
+	supplier       voucher.Config
 }
 
 func readSettings() (s settings, err error) {
-	var errs [10]error
+	var errs [13]error
 	s.databaseURL, errs[0] = databaseURL()
 	s.addr, errs[1] = listenAddr()
 	s.demo, errs[2] = setting("DEMO", false, strconv.ParseBool, "true or false")
@@ -41,6 +44,9 @@ func readSettings() (s settings, err error) {
 	s.metricsAddr, errs[7] = setting("METRICS_ADDR", "", parseAddr, "a host and port, such as 127.0.0.1:9090")
 	s.corsOrigins, errs[8] = setting("CORS_ORIGINS", nil, parseOrigins, "* or origins with commas between, such as https://shop.example.com")
 	s.logLevel, errs[9] = setting("LOG_LEVEL", slog.LevelInfo, parseLevel, "debug, info, warn or error")
+	s.supplier.URL, s.supplier.Token, errs[10] = supplierAccount()
+	s.supplier.Timeout, errs[11] = durationSetting("SUPPLIER_TIMEOUT", 6*time.Second, time.Hour)
+	s.supplier.Patience, errs[12] = durationSetting("SUPPLIER_PATIENCE", 15*time.Minute, 365*24*time.Hour)
 	return s, cmp.Or(errs[:]...)
 }
 
@@ -63,6 +69,20 @@ func jwtSecret(required bool) ([]byte, error) {
 		return nil, fmt.Errorf("JWT_SECRET must be set to %d bytes or more; `openssl rand -hex 32` makes one", least)
 	}
 	return []byte(secret), nil
+}
+
+// supplierAccount quotes neither value in its errors, since both may be secret.
+func supplierAccount() (address, token string, err error) {
+	address, token = strings.TrimSpace(os.Getenv("SUPPLIER_URL")), strings.TrimSpace(os.Getenv("SUPPLIER_TOKEN"))
+	u, err := url.Parse(address)
+	switch {
+	case address == "" && token == "":
+	case err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || strings.ContainsAny(address, "?#"):
+		return "", "", errors.New("SUPPLIER_URL must be an address such as https://supplier.example.com/v1, to go with SUPPLIER_TOKEN")
+	case token == "" || strings.ContainsFunc(token, unicode.IsControl):
+		return "", "", errors.New("SUPPLIER_TOKEN must be one line of text, to go with SUPPLIER_URL")
+	}
+	return address, token, nil
 }
 
 // setting parses the variable name, or returns fallback if it is empty. want

@@ -41,6 +41,14 @@ var rules = []struct{ name, offenders string }{
 		FULL JOIN (SELECT product_id AS id, sum(quantity) FROM orders WHERE status <> 'cancelled' GROUP BY 1) AS live USING (id)
 		WHERE sold IS DISTINCT FROM coalesce(sum, 0)`},
 
+	{"an order has a voucher's code exactly when it is delivered", `
+		SELECT id FROM orders WHERE (status = 'delivered') <> (voucher_code IS NOT NULL)`},
+
+	{"a pending order has a live job", `
+		SELECT id FROM orders WHERE status = 'pending'
+		EXCEPT
+		SELECT args ->> 'order_id' FROM river_job WHERE kind = 'voucher' AND finalized_at IS NULL`},
+
 	{"no committed key is processing", `
 		SELECT caller || ' ' || key FROM idempotency_keys WHERE state = 'processing'`},
 }

@@ -30,11 +30,6 @@ const (
 	statementGrace = time.Second
 )
 
-// Reader is a pool or a transaction, for a look-up that is used with both.
-type Reader interface {
-	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
-}
-
 // Open connects to the database at url and checks that the shop can use it.
 func Open(ctx context.Context, url string, tracers ...pgx.QueryTracer) (*pgxpool.Pool, error) {
 	config, err := pgxpool.ParseConfig(url)
@@ -63,6 +58,14 @@ func Open(ctx context.Context, url string, tracers ...pgx.QueryTracer) (*pgxpool
 		return nil, err
 	}
 	return pool, nil
+}
+
+// Sibling returns a second pool to pool's database, for work that must not take
+// connections from requests.
+func Sibling(ctx context.Context, pool *pgxpool.Pool, size int32) (*pgxpool.Pool, error) {
+	config := pool.Config()
+	config.MinConns, config.MinIdleConns, config.MaxConns = 0, 0, size
+	return pgxpool.NewWithConfig(ctx, config)
 }
 
 func check(ctx context.Context, pool *pgxpool.Pool) error {

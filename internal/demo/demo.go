@@ -31,6 +31,8 @@ type Config struct {
 	// ShopOn returns the shop's routes on another pool. The comparison holds
 	// connections on purpose, and must not take them from real requests.
 	ShopOn func(*pgxpool.Pool) *chi.Mux
+
+	StandIn *StandIn // nil if the shop has a supplier of its own
 }
 
 // Install seeds the database, adds the demo's routes to router, and returns the
@@ -46,6 +48,9 @@ func Install(ctx context.Context, router *chi.Mux, config Config) (*Gateway, err
 	router.With(web.Require(config.Verify, auth.Member, auth.Admin)).
 		Handle("DELETE /demo/keys/{key}", expireKeyHandler(config.Pool))
 	router.Handle("POST /demo/comparison", comparisonHandler(config))
+	if config.StandIn != nil {
+		router.Handle("PUT /demo/supplier", web.Public(config.StandIn.setMishap))
+	}
 	if err := addPage(router); err != nil {
 		return nil, err
 	}

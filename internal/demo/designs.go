@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"example.com/pointshop/internal/auth"
+	"example.com/pointshop/internal/order"
 	"example.com/pointshop/internal/problem"
 	"example.com/pointshop/internal/web"
 )
@@ -78,7 +79,7 @@ func (d design) forward(w http.ResponseWriter, r *http.Request, shop http.Handle
 
 func (d design) weakHandler(header http.Header, pool *pgxpool.Pool, timeout time.Duration) web.Handler {
 	return func(ctx context.Context, in *web.Input) (_ web.Response, err error) {
-		o := weakOrder{pool: pool, caller: in.Caller.String(), request: readRequest(in)}
+		o := weakOrder{pool: pool, caller: in.Caller.String(), request: order.ReadRequest(in)}
 		if d.keyed {
 			if o.key, err = readKey(header); err != nil {
 				return web.Response{}, err

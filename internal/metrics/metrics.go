@@ -3,8 +3,11 @@
 package metrics
 
 import (
+	"context"
+	"math"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
@@ -12,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"example.com/pointshop/internal/voucher"
 	"example.com/pointshop/internal/web"
 )
 
@@ -22,6 +26,7 @@ type Metrics struct {
 	durations *prometheus.HistogramVec
 	outcomes  *prometheus.CounterVec
 	refusals  *prometheus.CounterVec
+	supplier  *prometheus.CounterVec
 }
 
 // New registers the series.
@@ -45,10 +50,18 @@ func New(pool *pgxpool.Pool) *Metrics {
 		refusals: add.NewCounterVec(prometheus.CounterOpts{
 			Name: "refusals_total", Help: "Answers with a 4xx problem, not counting replays.",
 		}, []string{"code"}),
+		supplier: add.NewCounterVec(prometheus.CounterOpts{
+			Name: "supplier_calls_total", Help: "What calls to the supplier established.",
+		}, []string{"outcome"}),
 	}
 	for _, outcome := range []web.Outcome{web.Ran, web.Replayed, web.InProgress, web.Reused} {
 		m.outcomes.WithLabelValues(string(outcome)) // start at 0, so that the first one shows as a rise
 	}
+	for _, outcome := range []voucher.Outcome{voucher.Issued, voucher.Refused, voucher.Voided, voucher.Unknown} {
+		m.supplier.WithLabelValues(string(outcome))
+	}
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "oldest_pending_order_age_seconds", Help: "How long a voucher has been awaited."},
+		func() float64 { return oldestPending(pool) })
 
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "pool_max_connections", Help: "Size of the connection pool."},
 		func() float64 { return float64(pool.Stat().MaxConns()) })
@@ -74,6 +87,22 @@ func (m *Metrics) Observe(r web.Record) {
 	if r.Code != "" && r.Status < http.StatusInternalServerError {
 		m.refusals.WithLabelValues(r.Code).Inc()
 	}
+}
+
+// ObserveSupplier counts one call to the supplier.
+func (m *Metrics) ObserveSupplier(outcome voucher.Outcome) {
+	m.supplier.WithLabelValues(string(outcome)).Inc()
+}
+
+// oldestPending is NaN if the database does not say. A scrape must not wait for it.
+func oldestPending(pool *pgxpool.Pool) float64 {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	age, err := voucher.OldestPending(ctx, pool)
+	if err != nil {
+		return math.NaN()
+	}
+	return age.Seconds()
 }
 
 // Handler serves /metrics.

@@ -8,7 +8,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"example.com/pointshop/internal/auth"
 	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/internal/voucher"
 	"example.com/pointshop/internal/web"
 )
 
@@ -16,8 +18,9 @@ const maxQuantity = 100
 
 // API serves the routes for orders.
 type API struct {
-	Pool *pgxpool.Pool
-	Keys *idempotency.Store
+	Pool     *pgxpool.Pool
+	Keys     *idempotency.Store
+	Vouchers *voucher.Worker
 }
 
 // Place places an order for the caller.
@@ -25,6 +28,9 @@ func (api API) Place(ctx context.Context, in *web.Input) (web.Response, error) {
 	req := ReadRequest(in)
 	return web.Once(ctx, api.Keys, in, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
 		order, err := Place(ctx, tx, req)
+		if err == nil && order.Status == pending {
+			err = api.Vouchers.Enqueue(ctx, tx, order.MemberID, order.ID)
+		}
 		if err != nil {
 			return web.Response{}, err
 		}
@@ -37,13 +43,11 @@ func (api API) Place(ctx context.Context, in *web.Input) (web.Response, error) {
 // ReadRequest reads the fields of a new order.
 func ReadRequest(in *web.Input) Request {
 	req := Request{
-		Member:    in.Caller.ID,
-		ProductID: in.ID("product_id"),
-		Quantity:  in.Int("quantity", 1, maxQuantity),
-		AddressID: in.ID("address_id"),
-	}
-	if in.Has("checkout_id") {
-		req.CheckoutID = new(in.ID("checkout_id"))
+		Member:     in.Caller.ID,
+		ProductID:  in.ID("product_id"),
+		Quantity:   in.Int("quantity", 1, maxQuantity),
+		AddressID:  in.OptionalID("address_id"),
+		CheckoutID: in.OptionalID("checkout_id"),
 	}
 	if in.Has("expected_unit_price") {
 		req.ExpectedUnitPrice = new(in.Int("expected_unit_price", 1, web.MaxAmount))
@@ -90,7 +94,7 @@ func (api API) List(ctx context.Context, in *web.Input) (web.Response, error) {
 
 // Queue lists every member's orders, newest first, in one status or in all.
 func (api API) Queue(ctx context.Context, in *web.Input) (web.Response, error) {
-	statuses := []string{placed, shipped, cancelled}
+	statuses := []string{placed, shipped, pending, delivered, cancelled}
 	if status := in.Choice("status", statuses); status != "" {
 		statuses = []string{status}
 	}
@@ -108,7 +112,19 @@ func (api API) Queue(ctx context.Context, in *web.Input) (web.Response, error) {
 	if err != nil {
 		return web.Response{}, fmt.Errorf("list the queue: %w", err)
 	}
-	return web.Paged(page, rows, scan, func(o Order) string { return o.ID })
+	return web.Paged(page, rows, scanFor(in.Caller), func(o Order) string { return o.ID })
+}
+
+// scanFor reads orders as the caller may see them. A voucher's code is money, and
+// is for its member alone.
+func scanFor(caller auth.Caller) func(pgx.Row) (Order, error) {
+	return func(row pgx.Row) (Order, error) {
+		order, err := scan(row)
+		if caller.Role != auth.Member {
+			order.Voucher = Voucher{}
+		}
+		return order, err
+	}
 }
 
 func show(order Order, err error) (web.Response, error) {

@@ -20,27 +20,32 @@ import (
 	"example.com/pointshop/internal/problem"
 )
 
-// An order is placed, and then either shipped or cancelled.
+// The statuses. A parcel is placed, and then shipped or cancelled. A voucher is
+// pending, and then delivered or cancelled.
 const (
 	placed    = "placed"
 	shipped   = "shipped"
+	pending   = "pending"
+	delivered = "delivered"
 	cancelled = "cancelled"
 )
 
 // Order is one purchase. Its name, price and address are copies, which later
 // changes to the product or the address do not touch.
 type Order struct {
-	ID          string        `json:"id"`
-	MemberID    string        `json:"member_id"`
-	CheckoutID  *string       `json:"checkout_id"`
-	ProductID   string        `json:"product_id"`
-	ProductName string        `json:"product_name"`
-	UnitPrice   int64         `json:"unit_price"`
-	Quantity    int64         `json:"quantity"`
-	Total       int64         `json:"total"`
-	Status      string        `json:"status"`
-	ShipTo      address.Label `json:"ship_to"`
-	CreatedAt   time.Time     `json:"created_at"`
+	ID           string         `json:"id"`
+	MemberID     string         `json:"member_id"`
+	CheckoutID   *string        `json:"checkout_id"`
+	ProductID    string         `json:"product_id"`
+	ProductName  string         `json:"product_name"`
+	UnitPrice    int64          `json:"unit_price"`
+	Quantity     int64          `json:"quantity"`
+	Total        int64          `json:"total"`
+	Status       string         `json:"status"`
+	CancelReason *string        `json:"cancel_reason"`
+	ShipTo       *address.Label `json:"ship_to"` // nil for a voucher
+	Voucher      Voucher        `json:"voucher,omitzero"`
+	CreatedAt    time.Time      `json:"created_at"`
 
 	oncePerMember bool
 }
@@ -70,11 +75,11 @@ func Find(ctx context.Context, db database.Reader, member, name string) (Order, 
 var errNotFound error = problem.NotFound.New("There is no such order, though one that is still being placed may yet appear.")
 
 const columns = `id, member_id, checkout_id, product_id, product_name, unit_price, quantity,
-	status, ship_to, created_at, once_per_member`
+	status, cancel_reason, ship_to, coalesce(voucher_code, '') AS voucher_code, created_at, once_per_member`
 
 func scan(row pgx.Row) (o Order, err error) {
 	err = row.Scan(&o.ID, &o.MemberID, &o.CheckoutID, &o.ProductID, &o.ProductName, &o.UnitPrice, &o.Quantity,
-		&o.Status, &o.ShipTo, &o.CreatedAt, &o.oncePerMember)
+		&o.Status, &o.CancelReason, &o.ShipTo, &o.Voucher.Code, &o.CreatedAt, &o.oncePerMember)
 	o.Total = o.UnitPrice * o.Quantity
 	o.CreatedAt = o.CreatedAt.UTC()
 	return o, err

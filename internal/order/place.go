@@ -17,7 +17,7 @@ type Request struct {
 	Member            string
 	ProductID         string
 	Quantity          int64
-	AddressID         string
+	AddressID         *string // nil for a voucher
 	CheckoutID        *string // the cart being paid; nil for a one-click order
 	ExpectedUnitPrice *int64  // the price that the member saw, if the client says
 }
@@ -65,10 +65,13 @@ func insert(ctx context.Context, tx pgx.Tx, req Request) (Order, error) {
 		SELECT a.member_id, $4, $5::integer, p.id, p.name, p.price, p.once_per_member, a.label
 		FROM products p, addresses a
 		WHERE a.member_id = $1 AND a.id = $2
-		  AND p.id = $3 AND p.active AND ($5 = 1 OR NOT p.once_per_member)
+		  AND p.id = $3 AND p.active AND p.voucher_sku IS NULL AND ($5 = 1 OR NOT p.once_per_member)
 		ON CONFLICT DO NOTHING
 		RETURNING `+columns,
 		req.Member, req.AddressID, req.ProductID, req.CheckoutID, req.Quantity))
+	if errors.Is(err, pgx.ErrNoRows) {
+		order, err = insertVoucher(ctx, tx, req)
+	}
 	if errors.Is(err, pgx.ErrNoRows) {
 		return Order{}, whyNotInserted(ctx, tx, req)
 	}

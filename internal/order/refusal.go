@@ -15,6 +15,19 @@ import (
 // whyNotInserted returns the first refusal that applies. The account is locked,
 // so an order that was in the way is still there to be named.
 func whyNotInserted(ctx context.Context, tx pgx.Tx, req Request) error {
+	item, err := product.Find(ctx, tx, req.ProductID)
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		return fmt.Errorf("read the product: %w", err)
+	}
+	// Only the product can show these two mistakes. They leave the key unused.
+	isVoucher := item.VoucherSKU != nil
+	if isVoucher && req.Quantity != 1 {
+		return problem.Invalid("quantity", "must be 1 for a voucher")
+	}
+	if !isVoucher && req.AddressID == nil {
+		return problem.Invalid("address_id", "is required, unless the product is a voucher")
+	}
+
 	if req.CheckoutID != nil {
 		paid, err := Find(ctx, tx, req.Member, "checkout:"+*req.CheckoutID)
 		if err == nil {
@@ -25,20 +38,18 @@ func whyNotInserted(ctx context.Context, tx pgx.Tx, req Request) error {
 		}
 	}
 
-	item, err := product.Find(ctx, tx, req.ProductID)
-	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
-		return fmt.Errorf("read the product: %w", err)
-	}
 	if !item.Active {
 		return problem.UnknownProduct.New("No product %s is on sale.", req.ProductID)
 	}
 
-	hasAddress, err := address.Exists(ctx, tx, req.Member, req.AddressID)
-	if err != nil {
-		return fmt.Errorf("read the address: %w", err)
-	}
-	if !hasAddress {
-		return problem.UnknownAddress.New("The member has no address %s.", req.AddressID)
+	if !isVoucher {
+		hasAddress, err := address.Exists(ctx, tx, req.Member, *req.AddressID)
+		if err != nil {
+			return fmt.Errorf("read the address: %w", err)
+		}
+		if !hasAddress {
+			return problem.UnknownAddress.New("The member has no address %s.", *req.AddressID)
+		}
 	}
 
 	if item.OncePerMember {

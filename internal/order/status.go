@@ -54,7 +54,7 @@ func move(ctx context.Context, tx pgx.Tx, member, name, status string) (Order, e
 		return Order{}, fmt.Errorf("mark the order %s: %w", status, err)
 	}
 	if tag.RowsAffected() == 0 {
-		return Order{}, problem.InvalidOrderState.New("Order %s is already %s.", order.ID, order.Status).
+		return Order{}, problem.InvalidOrderState.New("Order %s is %s, and only a placed order can be shipped or cancelled.", order.ID, order.Status).
 			With("order_status", order.Status)
 	}
 	order.Status = status

@@ -27,6 +27,8 @@ var (
 	BodyTooLarge     = mistake(413, "body_too_large", "Body too large", "Send a smaller body.")
 	KeyReused        = mistake(422, "idempotency_key_reused", "Idempotency key reused", "Resend the first request unchanged to get its answer, or use a new key for a new request.")
 	SupplyBelowSold  = mistake(422, "supply_below_sold", "Supply below units sold", "Supply is the total ever offered; to stop sales, set active to false.")
+	VoucherSKUFixed  = mistake(422, "voucher_sku_fixed", "Voucher SKU cannot change", "Repeat it or leave it out; another item needs another product.")
+	NoSupplier       = mistake(422, "no_supplier", "No supplier", "Vouchers need a server that has SUPPLIER_URL.")
 )
 
 // The outcome is not known yet.
@@ -41,7 +43,7 @@ var (
 	DuplicateOrder       = refusal(409, "duplicate_order", "Checkout already paid", "Show that order; another purchase needs another checkout_id.")
 	PurchaseLimitReached = refusal(409, "purchase_limit_reached", "Purchase limit reached", "A member may hold one order of one unit.")
 	DuplicateGrant       = refusal(409, "duplicate_grant", "Points already granted", "Another earning event needs another reference.")
-	InvalidOrderState    = refusal(409, "invalid_order_state", "Order already shipped or cancelled", "Show the order as it is now.")
+	InvalidOrderState    = refusal(409, "invalid_order_state", "Order cannot be shipped or cancelled", "Show the order as it is now.")
 	UnknownProduct       = refusal(422, "unknown_product", "Product not on sale", "Choose a product from /v1/products.")
 	UnknownAddress       = refusal(422, "unknown_address", "Address not found", "Save the address, or choose one from /v1/addresses.")
 	OutOfStock           = refusal(422, "out_of_stock", "Out of stock", "Order fewer, or wait for new stock.")

@@ -7,17 +7,18 @@ import (
 	"net/http"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"example.com/pointshop/internal/auth"
+	"example.com/pointshop/internal/database"
 	"example.com/pointshop/internal/problem"
 	"example.com/pointshop/internal/web"
 )
 
 // API serves the routes for products.
 type API struct {
-	Pool *pgxpool.Pool
+	Pool        *pgxpool.Pool
+	HasSupplier bool
 }
 
 // Put creates or replaces a product. It needs no key: it states the whole
@@ -30,26 +31,29 @@ func (api API) Put(ctx context.Context, in *web.Input) (web.Response, error) {
 		Supply:        in.Int("supply", 0, web.MaxAmount),
 		OncePerMember: in.Bool("once_per_member"),
 		Active:        in.Bool("active"),
+		VoucherSKU:    in.OptionalID("voucher_sku"),
 	}
 	if err := in.Err(); err != nil {
 		return web.Response{}, err
 	}
 
-	var created bool // xmax is 0 in a row that was inserted, not updated
-	err := api.Pool.QueryRow(ctx, `
-		INSERT INTO products (id, name, price, supply, once_per_member, active) VALUES ($1, $2, $3, $4, $5, $6)
-		ON CONFLICT (id) DO UPDATE SET name = $2, price = $3, supply = $4, once_per_member = $5, active = $6
-		RETURNING supply - sold, xmax = 0`,
-		p.ID, p.Name, p.Price, p.Supply, p.OncePerMember, p.Active,
-	).Scan(&p.Stock, &created)
-
-	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.ConstraintName == "sold_within_supply" {
-		return web.Response{}, problem.SupplyBelowSold.New("More than %d units have been sold.", p.Supply)
-	}
+	var saved Product
+	var created bool
+	err := database.Transact(ctx, api.Pool, func(tx pgx.Tx) (err error) {
+		saved, created, err = create(ctx, tx, p)
+		switch {
+		case err != nil:
+		case !created:
+			saved, err = replace(ctx, tx, p)
+		case p.VoucherSKU != nil && !api.HasSupplier:
+			err = problem.NoSupplier.New("This shop has no supplier to issue the product's vouchers.")
+		}
+		return err
+	})
 	if err != nil {
 		return web.Response{}, fmt.Errorf("save the product: %w", err)
 	}
-	return web.Saved(created, p)
+	return web.Saved(created, saved)
 }
 
 // Get shows a product. Only operators see one that is not on sale.

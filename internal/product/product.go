@@ -19,6 +19,9 @@ type Product struct {
 	Stock         int64  `json:"stock"`  // what is left of it
 	OncePerMember bool   `json:"once_per_member"`
 	Active        bool   `json:"active"`
+
+	// VoucherSKU is the supplier's name for a voucher, and nil for a parcel.
+	VoucherSKU *string `json:"voucher_sku,omitzero"`
 }
 
 // Find returns a product, on sale or not, or [pgx.ErrNoRows].
@@ -29,9 +32,9 @@ func Find(ctx context.Context, db database.Reader, id string) (Product, error) {
 	return scan(db.QueryRow(ctx, `SELECT `+columns+` FROM products WHERE id = $1`, id))
 }
 
-const columns = `id, name, price, supply, supply - sold, once_per_member, active`
+const columns = `id, name, price, supply, supply - sold, once_per_member, active, voucher_sku`
 
 func scan(row pgx.Row) (p Product, err error) {
-	err = row.Scan(&p.ID, &p.Name, &p.Price, &p.Supply, &p.Stock, &p.OncePerMember, &p.Active)
+	err = row.Scan(&p.ID, &p.Name, &p.Price, &p.Supply, &p.Stock, &p.OncePerMember, &p.Active, &p.VoucherSKU)
 	return p, err
 }

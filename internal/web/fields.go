@@ -38,6 +38,14 @@ func (in *Input) ID(field string) (id string) {
 	return id
 }
 
+// OptionalID is like [Input.ID] for a field that may be absent (nil).
+func (in *Input) OptionalID(field string) *string {
+	if !in.Has(field) {
+		return nil
+	}
+	return new(in.ID(field))
+}
+
 // Int returns a required field that holds a whole number from least to most.
 func (in *Input) Int(field string, least, most int64) (n int64) {
 	if !in.require(field) {

@@ -40,13 +40,8 @@ type Input struct {
 
 	askedFields []string
 	askedQuery  []string
-	faults      []fault
+	faults      []problem.Fault
 	unreadable  error // set if there are no fields to speak of
-}
-
-type fault struct {
-	Field  string `json:"field"`
-	Detail string `json:"detail"`
 }
 
 func readInput(w http.ResponseWriter, r *http.Request) *Input {
@@ -77,31 +72,23 @@ func (in *Input) Err() error {
 	if len(faults) == 0 {
 		return nil
 	}
-	return invalid(faults[:min(len(faults), maxFaults)])
+	return problem.InvalidFields(faults[:min(len(faults), maxFaults)])
 }
 
 // Invalid returns the problem for a request with one fault.
 func Invalid(field, detail string) error {
-	return invalid([]fault{{printable(field), detail}})
-}
-
-func invalid(faults []fault) error {
-	sentences := make([]string, len(faults))
-	for i, f := range faults {
-		sentences[i] = fmt.Sprintf("`%s` %s.", f.Field, f.Detail)
-	}
-	return problem.InvalidRequest.New("%s", strings.Join(sentences, " ")).With("errors", faults)
+	return problem.Invalid(printable(field), detail)
 }
 
 func (in *Input) reject(field, detail string) {
-	in.faults = append(in.faults, fault{field, detail})
+	in.faults = append(in.faults, problem.Fault{Field: field, Detail: detail})
 }
 
-func unasked[V any](sent map[string]V, asked []string, noun string) (faults []fault) {
+func unasked[V any](sent map[string]V, asked []string, noun string) (faults []problem.Fault) {
 	for _, name := range slices.Sorted(maps.Keys(sent)) {
 		if len(faults) < maxFaults && !slices.Contains(asked, name) {
 			takes := cmp.Or(strings.Join(asked, ", "), "none")
-			faults = append(faults, fault{printable(name), "is not a " + noun + " of this request, which takes " + takes})
+			faults = append(faults, problem.Fault{Field: printable(name), Detail: "is not a " + noun + " of this request, which takes " + takes})
 		}
 	}
 	return faults

@@ -1,0 +1,86 @@
+package supplier
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"time"
+
+	"example.com/pointshop/internal/idempotency"
+)
+
+// A Mishap is a way in which the supplier goes wrong.
+type Mishap string
+
+// The mishaps. LoseAnswer and Late strike the first copy of each request.
+const (
+	None       Mishap = "none"
+	LoseAnswer Mishap = "lose_answer" // the request runs, and the caller gets a 502
+	Refuse     Mishap = "refuse"      // new references are refused
+	Down       Mishap = "down"        // every request gets a 503
+	Late       Mishap = "late"        // the caller gets a 504, and the request lands afterwards
+)
+
+// Mishaps lists them all.
+var Mishaps = []Mishap{None, LoseAnswer, Refuse, Down, Late}
+
+// lateBy is long enough for the shop's next try to overtake the late request.
+const lateBy = 3 * time.Second
+
+type mishaps struct {
+	mu      sync.Mutex
+	current Mishap
+	struck  map[string]bool // by key
+}
+
+// SetMishap makes the supplier go wrong in this way from now on.
+func (m *mishaps) SetMishap(mishap Mishap) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.current = mishap
+}
+
+// Mishap returns what was set last.
+func (m *mishaps) Mishap() Mishap {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.current == "" {
+		return None
+	}
+	return m.current
+}
+
+// firstCopy reports whether no request with this key has been struck lately.
+func (m *mishaps) firstCopy(r *http.Request) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.struck == nil || len(m.struck) > 10_000 {
+		m.struck = map[string]bool{}
+	}
+	key := r.Header.Get(idempotency.KeyHeader)
+	first := !m.struck[key]
+	m.struck[key] = true
+	return first
+}
+
+// ServeHTTP plays the network in front of the service.
+func (s *Supplier) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch mishap := s.Mishap(); {
+	case mishap == Down:
+		w.WriteHeader(http.StatusServiceUnavailable)
+	case mishap == LoseAnswer && s.firstCopy(r):
+		s.service.ServeHTTP(httptest.NewRecorder(), r)
+		w.WriteHeader(http.StatusBadGateway)
+	case mishap == Late && s.firstCopy(r):
+		body, _ := io.ReadAll(io.LimitReader(r.Body, idempotency.MaxBody)) // a body cut short is refused when it lands
+		delayed := r.Clone(context.WithoutCancel(r.Context()))
+		delayed.Body = io.NopCloser(bytes.NewReader(body))
+		time.AfterFunc(lateBy, func() { s.service.ServeHTTP(httptest.NewRecorder(), delayed) })
+		w.WriteHeader(http.StatusGatewayTimeout)
+	default:
+		s.service.ServeHTTP(w, r)
+	}
+}

@@ -1,0 +1,131 @@
+// Package supplier stands in for the company that issues vouchers. It is written
+// as somebody else's service would be: plain handlers behind the idempotency
+// middleware, with tables and a pool of their own. The shop reaches it over HTTP.
+package supplier
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"example.com/pointshop/internal/idempotency"
+)
+
+// A row is the first decision on a reference, which stands for ever.
+const schema = `
+	SELECT pg_advisory_xact_lock(hashtext('demo_supplier'));
+	CREATE SCHEMA IF NOT EXISTS demo_supplier;
+	SET LOCAL search_path = demo_supplier;
+	CREATE TABLE IF NOT EXISTS vouchers (
+		reference text PRIMARY KEY,
+		code      text -- null if the reference is void
+	);`
+
+// Supplier is the service, as an [http.Handler].
+type Supplier struct {
+	pool    *pgxpool.Pool
+	service http.Handler
+	mishaps
+}
+
+// Open returns a supplier that lets in whoever has token. It keeps its books in
+// the schema demo_supplier of db's database, and connects as db does.
+func Open(ctx context.Context, db *pgxpool.Pool, token string) (*Supplier, error) {
+	err := pgx.BeginFunc(ctx, db, func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, schema+idempotency.Schema)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	config := db.Config()
+	config.MinConns, config.MinIdleConns, config.MaxConns = 0, 0, 4
+	config.ConnConfig.Tracer, config.ConnConfig.RuntimeParams["search_path"] = nil, "demo_supplier"
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+
+	s := &Supplier{pool: pool}
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /vouchers", s.issue)
+	mux.HandleFunc("POST /vouchers/{reference}/void", void)
+
+	// A refusal is remembered only by its key, so keys outlive the demo.
+	keys := idempotency.NewStore(pool, idempotency.Config{TTL: 100 * 365 * 24 * time.Hour})
+	s.service = keys.Middleware(func(r *http.Request) string {
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
+			return ""
+		}
+		return "shop"
+	})(mux)
+	return s, nil
+}
+
+// Close closes the supplier's pool.
+func (s *Supplier) Close() { s.pool.Close() }
+
+func (s *Supplier) issue(w http.ResponseWriter, r *http.Request) {
+	var order struct {
+		Reference string `json:"reference"`
+		SKU       string `json:"sku"`
+	}
+	if err := json.UnmarshalRead(r.Body, &order); err != nil || order.Reference == "" || order.SKU == "" {
+		reply(w, http.StatusBadRequest, "error", "send a reference and a sku")
+		return
+	}
+	fresh := "DEMO-" + rand.Text()[:12]
+	code, err := decide(r.Context(), order.Reference, &fresh)
+	switch {
+	case err != nil:
+		reply(w, http.StatusInternalServerError, "error", "try again")
+	case code == nil:
+		reply(w, http.StatusUnprocessableEntity, "reason", "the reference is void")
+	case *code != fresh:
+		reply(w, http.StatusOK, "code", *code)
+	case s.Mishap() == Refuse:
+		reply(w, http.StatusUnprocessableEntity, "reason", "sold out") // the middleware undoes the row
+	default:
+		reply(w, http.StatusCreated, "code", *code)
+	}
+}
+
+func void(w http.ResponseWriter, r *http.Request) {
+	code, err := decide(r.Context(), r.PathValue("reference"), nil)
+	switch {
+	case err != nil:
+		reply(w, http.StatusInternalServerError, "error", "try again")
+	case code == nil:
+		reply(w, http.StatusOK, "state", "void")
+	default:
+		reply(w, http.StatusOK, "state", "issued", "code", *code)
+	}
+}
+
+// decide records code for the reference unless it has been decided, and returns
+// the code that stands. An issue and a void have different keys, so it is the
+// unique reference that lets only one of them win.
+func decide(ctx context.Context, reference string, code *string) (standing *string, err error) {
+	err = idempotency.Tx(ctx).QueryRow(ctx, `
+		INSERT INTO demo_supplier.vouchers AS first (reference, code) VALUES ($1, $2)
+		ON CONFLICT (reference) DO UPDATE SET code = first.code
+		RETURNING code`, reference, code).Scan(&standing)
+	return standing, err
+}
+
+// reply takes the fields of its answer as name, value, name, value...
+func reply(w http.ResponseWriter, status int, fields ...string) {
+	body := map[string]string{}
+	for i := 0; i < len(fields); i += 2 {
+		body[fields[i]] = fields[i+1]
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.MarshalWrite(w, body) // the middleware holds it in memory
+}

@@ -1,0 +1,110 @@
+package test
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"example.com/pointshop/internal/demo/supplier"
+	"example.com/pointshop/internal/testdb"
+)
+
+const supplierToken = "a-token-for-tests"
+
+// A voucherShop is a shop that also sells the voucher coffee for 20 points. Its
+// supplier is the stand-in, behind a listener whose answers a test can script.
+type voucherShop struct {
+	*shop
+	supplier *supplier.Supplier
+	settings []string // that lead a server to the supplier
+
+	mu     sync.Mutex
+	script http.HandlerFunc
+	calls  map[string]int // by key
+}
+
+// newVoucherShop checks at the end that the supplier's books and the shop's agree.
+func newVoucherShop(t *testing.T, settings ...string) *voucherShop {
+	return openVoucherShop(newDatabase(t, testdb.New), settings...)
+}
+
+func openVoucherShop(s *shop, settings ...string) *voucherShop {
+	v := &voucherShop{shop: s, calls: map[string]int{}}
+	var err error
+	v.supplier, err = supplier.Open(context.Background(), s.db, supplierToken)
+	require.NoError(s.t, err)
+	s.t.Cleanup(v.supplier.Close)
+
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		v.mu.Lock()
+		v.calls[r.Header.Get("Idempotency-Key")]++
+		script := v.script
+		v.mu.Unlock()
+		if script == nil {
+			script = v.supplier.ServeHTTP
+		}
+		script(w, r)
+	}))
+	s.t.Cleanup(front.Close)
+	s.t.Cleanup(v.expectSuppliersBooks)
+
+	v.settings = append([]string{"SUPPLIER_URL=" + front.URL + "/", "SUPPLIER_TOKEN=" + supplierToken}, settings...)
+	v.server = v.start(v.settings...)
+	v.expect(putProduct("coffee", 20, 1000).with("voucher_sku", "sku-coffee"), "201")
+	v.join("ann", 100)
+	return v
+}
+
+func buyVoucher(member, key string) request {
+	return post(member, key, "/v1/orders").with("product_id", "coffee").with("quantity", 1)
+}
+
+// answerWith puts script in the supplier's place; nil puts the supplier back.
+func (v *voucherShop) answerWith(script http.HandlerFunc) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.script = script
+}
+
+func (v *voucherShop) callsUnder(key string) int {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.calls[key]
+}
+
+func (v *voucherShop) reference(orderID string) (reference string) {
+	require.NoError(v.t, v.db.QueryRow(context.Background(), `SELECT voucher_reference FROM orders WHERE id = $1`, orderID).Scan(&reference))
+	return reference
+}
+
+// hurry ends every wait between two tries.
+func (v *voucherShop) hurry() {
+	v.exec(`UPDATE river_job SET scheduled_at = now(), state = 'available' WHERE state IN ('available', 'scheduled', 'retryable')`)
+}
+
+// awaitSettled returns the order, once it is no longer pending.
+func (s *shop) awaitSettled(member, orderID string) (order answer) {
+	s.t.Helper()
+	await(s.t, "order "+orderID+" to settle", func() bool {
+		order = s.expect(get(member, "/v1/orders/"+orderID), "200")
+		return order.text("status") != "pending"
+	})
+	return order
+}
+
+// ending is a settled order's status, with its reason if it has one.
+func ending(order answer) string {
+	return strings.TrimSpace(order.text("status") + " " + order.text("cancel_reason"))
+}
+
+func (v *voucherShop) expectSuppliersBooks() {
+	assert.Zero(v.t, v.count(`
+		SELECT count(*) FROM orders FULL JOIN demo_supplier.vouchers ON reference = voucher_reference
+		WHERE code IS DISTINCT FROM voucher_code OR status = 'pending'`), "orders and vouchers that do not match")
+}
