@@ -1,10 +1,15 @@
-// Package pointshop holds the API's description, which Go can embed only from
-// the directory that it is in. The program starts in cmd/server.
+// Package pointshop holds the API's description and the docs, which Go can embed
+// only from this directory. The program starts in cmd/server.
 package pointshop
 
-import _ "embed"
+import "embed"
 
 // OpenAPI is openapi.yaml.
 //
 //go:embed openapi.yaml
 var OpenAPI []byte
+
+// Docs is the manual, which the demo serves.
+//
+//go:embed docs/*.md docs/*.svg
+var Docs embed.FS

@@ -477,6 +477,32 @@ paths:
         "500": { $ref: "#/components/responses/InternalError" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
+  /demo/traces/{name}:
+    get:
+      operationId: getTrace
+      tags: [Demo]
+      summary: Show the statements behind your requests
+      description: >-
+        A keyed request with the header Demo-Trace: NAME.COPY, such as order-1.2, adds its statements to the
+        caller's trace of that name. Each server keeps its latest 500 traces in memory, with 250 steps of each.
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+      responses:
+        "200":
+          description: The statements, and the committed rows of their keys.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [steps, keys]
+                properties:
+                  steps: { $ref: "#/components/schemas/Steps" }
+                  keys: { type: array, items: { type: object, required: [caller, key, state, expired] } }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
   /demo/designs/{design}/orders:
     post:
       operationId: placeOrderInDesign

@@ -60,6 +60,7 @@ func TestBrowserBuggyClientGivesTwoOrders(t *testing.T) {
 	assert.Equal(t, []string{"502", "201"}, b.latest(".answer"))
 	assert.Equal(t, []string{"−3,000 → 17,000", "−3,000 → 14,000"}, b.latest(".effect"))
 	assert.Contains(t, b.latest(".badge")[1], "Duplicate")
+	assert.Contains(t, b.text("#status.alarm"), "you were charged twice")
 }
 
 func TestBrowserSecondTabIsStoppedOnlyByABusinessKey(t *testing.T) {
@@ -177,6 +178,9 @@ func TestBrowserComparisonOpensACellAndFitsAPhone(t *testing.T) {
 	b.do(chromedp.EmulateViewport(360, 740))
 	b.switchOn("tab")
 	b.settle("#buy-welcome-coupon")
+	await(t, "the timeline to come into view", func() bool {
+		return evalIn[bool](b, `document.querySelector('.story').getBoundingClientRect().top < innerHeight / 4`)
+	})
 	b.click("#compare")
 	b.awaitText("#progress-text", "Ran 78 cells")
 
@@ -187,9 +191,10 @@ func TestBrowserComparisonOpensACellAndFitsAPhone(t *testing.T) {
 		.reduce((sum, cell) => sum + parseInt(cell.textContent), 0)`))
 
 	b.click("#cell-lost_answer-both")
-	b.awaitText("dialog[open]", "Idempotent-Replayed: true")
-	assert.Len(t, b.texts("dialog li"), 2)
-	assert.Empty(t, evalIn[[]string](b, `Array.from(document.querySelectorAll('html, dialog, #timeline, #status, .card, .lines, .cell'))
+	b.awaitText("dialog[open]", "201 replayed")
+	assert.Len(t, b.texts(".turn"), 2)
+	b.click("#show-sql")
+	assert.Empty(t, evalIn[[]string](b, `Array.from(document.querySelectorAll('html, dialog, #timeline, #status, .card, .lines, .cell, .turn'))
 		.filter(e => e.scrollWidth > e.clientWidth).map(e => e.id || e.className || e.tagName)`), "what overflows sideways")
 }
 

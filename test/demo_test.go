@@ -15,7 +15,7 @@ func TestWithoutDemoNoneOfItIsReachable(t *testing.T) {
 	s := newShop(t)
 	for _, r := range []request{
 		get("", "/"), get("", "/demo/page/client.js"), newRequest("", "POST", "/demo/comparison"), newRequest("ann", "DELETE", "/demo/keys/K"),
-		under("none", order("ann", "K", "mug", 1)),
+		under("none", order("ann", "K", "mug", 1)), get("ann", "/demo/traces/T"), get("", "/demo/docs/guide.md"),
 	} {
 		s.expect(r, "404 not_found")
 	}

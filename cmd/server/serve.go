@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/errgroup"
 
@@ -30,7 +31,11 @@ func serve(ctx context.Context) error {
 	}
 	log := newLog(s.logLevel)
 
-	pool, err := database.Open(ctx, s.databaseURL)
+	var tracers []pgx.QueryTracer
+	if s.demo {
+		tracers = append(tracers, demo.Tracer{})
+	}
+	pool, err := database.Open(ctx, s.databaseURL, tracers...)
 	if err != nil {
 		return err
 	}

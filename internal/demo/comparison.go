@@ -93,7 +93,6 @@ func comparisonHandler(config Config) http.HandlerFunc {
 func compare(ctx context.Context, config Config, withExchanges bool, report func(row)) error {
 	poolConfig := config.Pool.Config()
 	poolConfig.MinConns, poolConfig.MinIdleConns, poolConfig.MaxConns = 0, 0, 3 // the overlap's three copies
-	poolConfig.ConnConfig.Tracer = Tracer{}
 	pool, err := pgxpool.NewWithConfig(ctx, poolConfig)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ package demo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -24,7 +25,7 @@ const (
 
 // Config is what the demo needs of the shop.
 type Config struct {
-	Pool    *pgxpool.Pool
+	Pool    *pgxpool.Pool // with a [Tracer]
 	Verify  auth.Verifier
 	Timeout time.Duration // the shop's deadline for a request
 
@@ -44,17 +45,18 @@ func Install(ctx context.Context, router *chi.Mux, config Config) (*Gateway, err
 	if err := createWeakKeys(ctx, config.Pool); err != nil {
 		return nil, fmt.Errorf("cannot create the demo's table: %w", err)
 	}
+	gateway := newGateway(router, config)
 	addDesigns(router, config.Pool, config)
-	router.With(web.Require(config.Verify, auth.Member, auth.Admin)).
-		Handle("DELETE /demo/keys/{key}", expireKeyHandler(config.Pool))
+	signedIn := router.With(web.Require(config.Verify, auth.Member, auth.Admin))
+	signedIn.Handle("DELETE /demo/keys/{key}", expireKeyHandler(config.Pool))
+	signedIn.Handle("GET /demo/traces/{name}", gateway.traces.handler(config.Pool))
 	router.Handle("POST /demo/comparison", comparisonHandler(config))
 	if config.StandIn != nil {
 		router.Handle("PUT /demo/supplier", web.Public(config.StandIn.setMishap))
 	}
-	if err := addPage(router); err != nil {
+	if err := errors.Join(addPage(router), addDocs(router)); err != nil {
 		return nil, err
 	}
-	gateway := newGateway(router, config)
 	gateway.running.Go(func() { trimWeakKeys(gateway.open, config.Pool) })
 	return gateway, nil
 }

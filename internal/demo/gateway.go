@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"example.com/pointshop/internal/auth"
+	"example.com/pointshop/internal/idempotency"
 	"example.com/pointshop/internal/ident"
 	"example.com/pointshop/internal/problem"
 	"example.com/pointshop/internal/web"
@@ -26,9 +27,11 @@ const (
 
 // Gateway stands in front of the shop as a proxy would, and fails in the way
 // that a keyed request's Demo-Mishap header asks for. The shop cannot tell.
+// It also starts the trace that a Demo-Trace header asks for.
 type Gateway struct {
 	shop   http.Handler
 	config Config
+	traces traces
 
 	mu      sync.Mutex
 	held    map[string]bool // the members whose accounts are held
@@ -44,11 +47,16 @@ func newGateway(shop http.Handler, config Config) *Gateway {
 }
 
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	mishap := strings.ToLower(r.Header.Get(mishapHeader))
-	keyed := r.Method == http.MethodPost && strings.HasPrefix(r.URL.Path, "/v1/")
+	if r.Method != http.MethodPost || !strings.HasPrefix(r.URL.Path, "/v1/") {
+		g.shop.ServeHTTP(w, r)
+		return
+	}
+	r, err := g.traces.follow(r, g.config.Verify)
 
-	switch {
-	case mishap == "" || !keyed:
+	switch mishap := strings.ToLower(r.Header.Get(mishapHeader)); {
+	case err != nil:
+		web.WriteError(w, r, err)
+	case mishap == "":
 		g.shop.ServeHTTP(w, r)
 	case mishap == "lose-response":
 		g.shop.ServeHTTP(httptest.NewRecorder(), r.WithContext(context.WithoutCancel(r.Context())))
@@ -71,7 +79,7 @@ func (g *Gateway) Close() {
 // timeOut answers 504 once the request is inside its transaction, and lets it
 // finish later. A request that never gets there, such as a replay, is answered as usual.
 func (g *Gateway) timeOut(w http.ResponseWriter, r *http.Request) error {
-	ctx, cancel := context.WithTimeout(r.Context(), g.config.Timeout)
+	ctx, cancel := context.WithTimeout(untraced(r.Context()), g.config.Timeout)
 	defer cancel()
 
 	member := g.accountOf(r)
@@ -94,7 +102,7 @@ func (g *Gateway) timeOut(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 
-	detached := r.Clone(context.WithoutCancel(ctx))
+	detached := r.Clone(context.WithoutCancel(r.Context()))
 	detached.Body = io.NopCloser(bytes.NewReader(body))
 	answer, done := httptest.NewRecorder(), make(chan struct{})
 	go func() {
@@ -112,6 +120,12 @@ func (g *Gateway) timeOut(w http.ResponseWriter, r *http.Request) error {
 		maps.Copy(w.Header(), answer.Header())
 		web.Response{Status: answer.Code, Body: answer.Body.Bytes()}.Write(w)
 		return nil
+	}
+	if l := laneOf(r.Context()); l != nil {
+		l.add("the gateway answers 504", "", "")
+		caller, _ := g.config.Verify.Caller(r.Header) // a request with a lane has both
+		key, _ := idempotency.ParseKey(r.Header)
+		account.look((&lane{trace: l.trace}).in(ctx), caller, key)
 	}
 	g.running.Go(func() {
 		select {

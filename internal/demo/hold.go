@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"example.com/pointshop/internal/auth"
 	"example.com/pointshop/internal/point"
 )
 
@@ -22,7 +23,7 @@ func holdAccount(ctx context.Context, pool *pgxpool.Pool, member string) (hold, 
 	if err != nil {
 		return hold{}, err
 	}
-	tx, err := conn.Begin(ctx)
+	tx, err := conn.BeginTx(ctx, readCommitted)
 	if err == nil {
 		_, err = point.Lock(ctx, tx, member)
 	}
@@ -48,6 +49,17 @@ func (h hold) await(ctx context.Context, done <-chan struct{}) (bool, error) {
 		case <-time.After(2 * time.Millisecond):
 		}
 	}
+}
+
+// look asks what any other connection can see of the request that waits. The
+// answers go to the trace in ctx, and so does a failure.
+func (h hold) look(ctx context.Context, caller auth.Caller, key string) {
+	_, _ = h.tx.Exec(ctx, `
+		SELECT pid FROM pg_locks
+		WHERE locktype = 'advisory' AND granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))`)
+	_, _ = h.tx.Exec(ctx, `
+		SELECT state FROM idempotency_keys WHERE caller = $1 AND key = $2 AND expires_at > clock_timestamp()`,
+		caller.String(), key)
 }
 
 // release closes the connection, which rolls back and so frees the lock.

@@ -34,7 +34,7 @@ var kinds = []kind{
 
 	{match(`INSERT INTO idempotency_keys`), "try the lock, write the key", "this copy has the key", "another copy has the key"},
 	{match(`INSERT INTO demo_keys.*'processing'`), "commit the key as processing", "this copy has the key", "the key has a row already"},
-	{match(`INSERT INTO demo_keys`), "save the answer", "", "too late: another copy's is saved"},
+	{match(`INSERT INTO demo_keys`), "save the answer", "", "too late"},
 	{match(`UPDATE (idempotency|demo)_keys`), "save the answer", "", ""},
 	{match(`SELECT.*FROM (idempotency|demo)_keys`), "look up the key", "found", "no row"},
 	{match(`SELECT.*FROM pg_locks`), "look for the key's lock", "a lock is held", "no lock"},

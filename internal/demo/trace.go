@@ -67,6 +67,10 @@ func (l *lane) in(ctx context.Context) context.Context {
 	return context.WithValue(ctx, laneKey{}, l)
 }
 
+func untraced(ctx context.Context) context.Context {
+	return context.WithValue(ctx, laneKey{}, nil)
+}
+
 // add appends a step, and returns a function that sets its result.
 func (l *lane) add(label, sql, result string) (finish func(result string)) {
 	s := &step{Copy: l.copy, Label: label, SQL: sql, Result: result}

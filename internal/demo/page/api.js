@@ -82,6 +82,13 @@ export const expireKey = (member, url, key) =>
   call(member, 'DELETE', `/demo/keys/${key}`, undefined, { Authorization: `Bearer ${tokenFor(member, url)}` });
 
 /**
+ * @type {(member: string, url: string, name: string) =>
+ *   Promise<{steps: import('./lanes.js').Statement[], keys: import('./lanes.js').KeyRow[]}>}
+ */
+export const readTrace = (member, url, name) =>
+  call(member, 'GET', `/demo/traces/${name}`, undefined, { Authorization: `Bearer ${tokenFor(member, url)}` });
+
+/**
  * @param {string} member
  * @param {string} path
  * @returns {Promise<any[]>}

@@ -1,12 +1,13 @@
 // Runs the comparison on the server, and draws each row as it arrives.
 
 import { MARKS, badge, byId, count, fill, h, points } from './dom.js';
+import { keyRows, lanes, notes, openView } from './lanes.js';
 
 /**
  * @typedef {{step: string, member: string, key?: string, request: object, status: number, replayed: boolean,
  *   lost: boolean, answer: any}} Exchange
  * @typedef {{orders: number, points_spent: number, told: string, verdict: 'right' | 'safe' | 'wrong', lie?: string,
- *   exchanges: Exchange[]}} Cell
+ *   why: string, steps: import('./lanes.js').Statement[], keys: import('./lanes.js').KeyRow[], exchanges: Exchange[]}} Cell
  * @typedef {{mishap: string, story: string, staged: string, wanted_orders: number, cells: Record<string, Cell>}} Row
  */
 
@@ -22,13 +23,11 @@ const DESIGNS = [
 /** @type {Record<Cell['verdict'], import('./dom.js').Tone>} */
 const TONES = { right: 'good', safe: 'safe', wrong: 'bad' };
 
-const dialog = /** @type {HTMLDialogElement} */ (byId('cell'));
 const progress = /** @type {HTMLProgressElement} */ (byId('progress'));
 
 export function startComparison() {
   const button = byId('compare');
   fill('designs', h('th', { scope: 'col' }, 'Mishap'), ...DESIGNS.map(({ name }) => h('th', { scope: 'col' }, name)));
-  byId('close-cell').addEventListener('click', () => dialog.close());
   button.addEventListener('click', async () => {
     // Unlike disabled, aria-disabled leaves the button its focus.
     if (button.getAttribute('aria-disabled') === 'true') return;
@@ -36,6 +35,23 @@ export function startComparison() {
     await compare();
     button.removeAttribute('aria-disabled');
   });
+
+  // A shared link names a cell, which exists only after a run.
+  const followLink = () => {
+    if (!location.hash.startsWith('#cell-') || openLinkedCell()) return;
+    button.scrollIntoView();
+    button.click();
+  };
+  addEventListener('hashchange', followLink);
+  followLink();
+}
+
+/** Reports whether the cell that the address names exists. */
+function openLinkedCell() {
+  const cell = document.getElementById(location.hash.slice(1));
+  if (!cell || !cell.matches('.cell')) return false;
+  if (!document.querySelector(`dialog[open] a[href="#${cell.id}"]`)) cell.click();
+  return true;
 }
 
 async function compare() {
@@ -52,11 +68,12 @@ async function compare() {
       rows.push(row);
       byId('table').hidden = false;
       byId('rows').append(tableRow(row));
+      openLinkedCell();
       progress.value = rows.length;
       fill('progress-text', `Played ${rows.length} of ${progress.max} mishaps…`);
     }
     const seconds = ((performance.now() - started) / 1000).toFixed(1);
-    fill('progress-text', `Ran ${rows.length * DESIGNS.length} cells in ${seconds} s. Open one to see its requests.`);
+    fill('progress-text', `Ran ${rows.length * DESIGNS.length} cells in ${seconds} s. Open one to look inside.`);
     fill('totals', h('th', { scope: 'row' }, 'Wrong outcomes'),
       ...DESIGNS.map(({ id }) => h('td', {}, String(rows.filter((row) => row.cells[id].verdict === 'wrong').length))));
   } catch (error) {
@@ -95,7 +112,7 @@ function parseRow(line) {
 /** @param {Row} row */
 function tableRow(row) {
   return h('tr', {},
-    h('th', { scope: 'row' }, row.story, h('small', {}, `Wanted: ${count(row.wanted_orders, 'order')}. ${row.staged}`)),
+    h('th', { scope: 'row' }, row.story, h('small', {}, `Wanted: ${count(row.wanted_orders, 'order')}.`)),
     ...DESIGNS.map(({ id, name }) => {
       const cell = row.cells[id];
       const tone = TONES[cell.verdict];
@@ -104,7 +121,7 @@ function tableRow(row) {
         class: `cell ${tone}`,
         'aria-haspopup': 'dialog',
         'aria-label': `${name}: ${cell.verdict}, ${count(cell.orders, 'order')}${cell.lie ? `, ${cell.lie}` : ''}`,
-        click: () => openCell(row, name, cell),
+        click: () => openCell(`cell-${row.mishap}-${id}`, row, name, cell),
       };
       return h('td', {}, h('button', attributes,
         h('strong', {}, `${MARKS[tone]} ${cell.verdict}`),
@@ -113,24 +130,29 @@ function tableRow(row) {
     }));
 }
 
-/** @type {(row: Row, design: string, cell: Cell) => void} */
-function openCell(row, design, cell) {
-  fill('cell-title', design, badge(TONES[cell.verdict], cell.lie ? `${cell.verdict}: ${cell.lie}` : cell.verdict));
-  fill('cell-body',
-    h('p', {}, h('strong', {}, row.story), ` ${row.staged}`),
-    h('p', {}, `Wanted ${count(row.wanted_orders, 'order')}. The database has ${cell.orders}, for ${points(cell.points_spent)} points. `,
-      'The last answer was ', h('code', {}, cell.told), '.'),
-    h('ol', {}, ...cell.exchanges.map(exchangeItem)));
-  dialog.showModal();
-  dialog.scrollTop = 0;
+/** @type {(id: string, row: Row, design: string, cell: Cell) => void} */
+function openCell(id, row, design, cell) {
+  const tone = TONES[cell.verdict];
+  history.replaceState(null, '', `#${id}`);
+  openView(id, design, badge(tone, `${cell.verdict}: ${cell.lie || count(cell.orders, 'order')}`))(
+    h('p', {}, h('strong', {}, row.story),
+      ` Wanted ${count(row.wanted_orders, 'order')}. The database has ${cell.orders}, for ${points(cell.points_spent)} points.`),
+    h('p', { class: `why ${tone}` }, cell.why),
+    h('p', { class: 'aside' }, `${row.staged} Time runs downwards. `, h('a', { href: `#${id}` }, 'Link to this cell')),
+    lanes(cell.exchanges.map(copyOf), cell.steps),
+    keyRows(cell.keys),
+    notes(cell.steps),
+    h('details', {}, h('summary', {}, 'The requests and their answers'), ...cell.exchanges.map(exchangeText)));
 }
 
-/** @param {Exchange} exchange */
-function exchangeItem({ step, member, key, request, status, replayed, lost, answer }) {
-  const json = (/** @type {unknown} */ value) => JSON.stringify(value, null, 2);
-  const keyLine = key ? `Idempotency-Key: ${key}` : '(this design has no key)';
-  return h('li', {},
-    h('h4', {}, step, replayed && badge('key', 'Replayed'), lost && badge('unknown', 'The client never got this answer')),
-    h('pre', {}, h('b', {}, 'POST /v1/orders'), `\nas ${member}\n${keyLine}\n\n${json(request)}`),
-    h('pre', {}, h('b', {}, String(status)), `${replayed ? '\nIdempotent-Replayed: true' : ''}\n\n${json(answer)}`));
+/** @type {(exchange: Exchange) => import('./lanes.js').Copy} */
+function copyOf({ step, key, status, replayed, lost, answer }) {
+  if (status === 0) return { name: step, key, tone: 'unknown', answer: 'none' };
+  const told = [status, answer.code, replayed && 'replayed'].filter(Boolean).join(' ');
+  if (lost) return { name: step, key, tone: 'unknown', answer: `${told}, lost on the way` };
+  return { name: step, key, tone: replayed ? 'key' : 'plain', answer: told };
 }
+
+/** @type {(exchange: Exchange) => HTMLElement} */
+const exchangeText = ({ step, request, status, answer }) =>
+  h('pre', {}, h('b', {}, step), `\n${JSON.stringify(request)}\n\n`, status ? `${status} ${JSON.stringify(answer, null, 2)}` : 'No answer.');

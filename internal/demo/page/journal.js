@@ -2,6 +2,7 @@
 // request each entry of the statement came from. It survives a reload.
 
 import { kindOf } from './api.js';
+import { newKey } from './client.js';
 
 /**
  * @typedef {import('./api.js').Entry} Entry
@@ -13,11 +14,13 @@ import { kindOf } from './api.js';
  * @property {number | null} status Null while it is on its way, and 0 if no answer came.
  * @property {boolean} replayed
  * @property {any} body
+ * @property {string} [seen] What another connection saw while it was held.
  * @property {boolean} checked Whether the statement has been read since the answer.
  * @property {number} from The length of the statement when it was sent,
  * @property {number} [until] and when the client stopped resending.
  *
- * @typedef {{key: string, request: import('./client.js').Request, steps: Step[]}} Story All that one confirm led to.
+ * @typedef {{key: string, trace: string, request: import('./client.js').Request, steps: Step[]}} Story
+ *   All that one confirm led to. The server keeps its statements under the name in trace.
  * @typedef {ReturnType<typeof openJournal>} Journal
  */
 
@@ -49,7 +52,7 @@ export function openJournal(member, onChange) {
     storyOf(key, request) {
       const known = stories.find((story) => story.key === key);
       if (known) return known;
-      stories.unshift({ key, request, steps: [] });
+      stories.unshift({ key, trace: newKey(), request, steps: [] });
       stories.splice(MAX_STORIES);
       return stories[0];
     },

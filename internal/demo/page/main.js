@@ -5,18 +5,20 @@ import { createClient, newKey } from './client.js';
 import { startComparison } from './comparison.js';
 import { byId } from './dom.js';
 import { titleOf } from './explain.js';
-import { openJournal } from './journal.js';
+import { effectsOf, openJournal } from './journal.js';
 import { startShop } from './shop.js';
 import { createStage } from './stage.js';
 import { question, showStatus, verdict } from './status.js';
 import { openStore } from './store.js';
 import { readSwitches, startSwitches } from './switches.js';
-import { showTimeline } from './timeline.js';
+import { startTimeline } from './timeline.js';
 
 /** @typedef {import('./client.js').Request} Request */
 
 const MEMBER_SAVED_AS = 'pointshop.member';
 const RECONNECT_MS = 2000;
+// Scrolling any sooner would move the button from under a second tap.
+const REVEAL_MS = 600;
 
 const member = localStorage.getItem(MEMBER_SAVED_AS) || `guest-${newKey().slice(0, 8)}`;
 localStorage.setItem(MEMBER_SAVED_AS, member);
@@ -32,10 +34,14 @@ let reconnect = 0;
 
 const store = openStore('pointshop');
 const client = createClient({ member, store, token: async () => tokenFor(member, '/') });
+const showTimeline = startTimeline(member);
 const journal = openJournal(member, () => showTimeline(journal.stories, books));
 const otherTabs = new BroadcastChannel(`pointshop.${member}`);
 const stage = createStage(member, store, journal, refresh);
-const showShop = startShop(member, (request) => run(request, () => stage.confirm(request, readSwitches())));
+const showShop = startShop(member, (request) => {
+  setTimeout(revealTimeline, REVEAL_MS);
+  run(request, () => stage.confirm(request, readSwitches()));
+});
 
 startSwitches();
 startComparison();
@@ -82,7 +88,8 @@ async function run(request, send) {
   showStatus({ state: 'busy', text: 'Sending. The request is saved with its key, so it is safe to reload.' });
   try {
     const outcome = await send();
-    lastWord = outcome.state === 'settled' ? verdict(title(), outcome.answer) : { state: 'idle', text: '' };
+    if (outcome.state === 'settled') await refresh(); // only the statement knows of a double charge
+    lastWord = outcome.state === 'settled' ? verdict(title(), outcome.answer, timesRun(request)) : { state: 'idle', text: '' };
     if (outcome.state === 'blocked') {
       const earlier = titleOf(outcome.attempt.request, books.products);
       showStatus({ state: 'busy', text: `“${title()}” was not sent, because “${earlier}” is still unsettled.` });
@@ -94,6 +101,22 @@ async function run(request, send) {
   otherTabs.postMessage('changed');
   await refresh();
   await showRest();
+}
+
+/**
+ * How often the latest confirm of this request changed the balance.
+ * @param {Request} request
+ */
+function timesRun({ url, body }) {
+  const story = journal.stories.find(({ request }) => request.url === url && request.body === body);
+  const effects = effectsOf(journal.stories, books.entries);
+  return story ? story.steps.filter((step) => effects.has(step)).length : 0;
+}
+
+/** On a narrow screen the timeline is under the shop, and out of sight. */
+function revealTimeline() {
+  const timeline = byId('requests');
+  if (timeline.offsetTop > byId('shop').offsetTop) timeline.scrollIntoView();
 }
 
 /** Once this tab has stopped sending, the store says whether there is anything to ask. */

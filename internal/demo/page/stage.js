@@ -1,7 +1,7 @@
 // Makes things go wrong around the real client, through the fetch, clock and
 // storage that it is given. client.js cannot tell.
 
-import { expireKey, tokenFor } from './api.js';
+import { expireKey, readTrace, tokenFor } from './api.js';
 import { createClient, newKey, sleep } from './client.js';
 
 /**
@@ -103,10 +103,12 @@ export function createStage(member, store, journal, onAnswer) {
     headers.set('Authorization', `Bearer ${tokenFor(member, url)}`);
 
     const step = journal.addStep(scene.story, scene.joined && who.startsWith('First') ? 'Another tap' : who, key);
+    headers.set('Demo-Trace', `${scene.story.trace}.${scene.story.steps.length}`);
     try {
       const response = await fetch(url, { ...init, headers });
       const body = await response.clone().json().catch(() => null);
       journal.amend(step, { status: response.status, replayed: response.headers.has('Idempotent-Replayed'), body });
+      if (response.status === 504) noteWhatOthersSee(scene.story, step);
       return response;
     } catch (error) {
       journal.amend(step, { status: 0 });
@@ -114,6 +116,13 @@ export function createStage(member, store, journal, onAnswer) {
     } finally {
       onAnswer();
     }
+  }
+
+  /** @type {(story: Story, step: import('./journal.js').Step) => Promise<void>} */
+  async function noteWhatOthersSee(story, step) {
+    const { steps } = await readTrace(member, story.request.url, story.trace).catch(() => ({ steps: [] }));
+    const looks = steps.filter(({ copy }) => copy === 0).map(({ result }) => result);
+    journal.amend(step, { seen: looks.join(', and there is ') });
   }
 
   /**

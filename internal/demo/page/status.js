@@ -2,17 +2,18 @@
 
 import { byId, fill } from './dom.js';
 
-/** @typedef {{state: 'idle' | 'busy' | 'ask' | 'done' | 'failed', text: string}} Status */
+/** @typedef {{state: 'idle' | 'busy' | 'ask' | 'done' | 'failed', text: string, alarm?: boolean}} Status */
 
 /** @type {HTMLElement | undefined} */
 let focusedBefore;
 
 /** @param {Status} status */
-export function showStatus({ state, text }) {
+export function showStatus({ state, text, alarm = false }) {
   const bar = byId('status');
   const wasAsking = bar.dataset.state === 'ask';
   const focused = document.activeElement;
   bar.dataset.state = state;
+  bar.classList.toggle('alarm', alarm);
   fill('status-text', text);
 
   if (state === 'ask' && !wasAsking) {
@@ -38,9 +39,13 @@ export const question = (title) => ({
 /**
  * @param {string} title
  * @param {import('./client.js').Answer} answer
+ * @param {number} charges How often the balance changed.
  * @returns {Status}
  */
-export const verdict = (title, { status, body }) => ({
-  state: 'done',
-  text: `“${title}” is settled: ${status < 300 ? 'it succeeded' : String(body.title).toLowerCase()}.`,
-});
+export function verdict(title, { status, body }, charges) {
+  if (charges > 1) {
+    const times = charges === 2 ? 'twice' : `${charges} times`;
+    return { state: 'done', alarm: true, text: `“${title}” is settled, but you were charged ${times}. The client saw only one success.` };
+  }
+  return { state: 'done', text: `“${title}” is settled: ${status < 300 ? 'it succeeded' : String(body.title).toLowerCase()}.` };
+}

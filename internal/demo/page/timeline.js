@@ -1,8 +1,11 @@
 // Draws the timeline: a card for each confirm, and in it a line for each request.
 
+import { readTrace } from './api.js';
+import { sleep } from './client.js';
 import { badge, count, fill, h, points, signed } from './dom.js';
 import { explain, titleOf } from './explain.js';
 import { effectsOf } from './journal.js';
+import { keyRows, lanes, notes, openView } from './lanes.js';
 
 /**
  * @typedef {import('./journal.js').Story} Story
@@ -10,41 +13,81 @@ import { effectsOf } from './journal.js';
  * @typedef {Map<Step, import('./api.js').Entry>} Effects
  */
 
+const REDRAW_MS = 500;
+
 /**
- * @param {Story[]} stories
- * @param {import('./api.js').Books} books
+ * @param {string} member
+ * @returns {(stories: Story[], books: import('./api.js').Books) => void} Draws the timeline.
  */
-export function showTimeline(stories, books) {
-  const effects = effectsOf(stories, books.entries);
-  fill('timeline', ...stories.map((story) => storyCard(story, titleOf(story.request, books.products), effects)));
+export function startTimeline(member) {
+  /** @type {Effects} */
+  let effects = new Map();
+
+  return (stories, books) => {
+    effects = effectsOf(stories, books.entries);
+    fill('timeline', ...stories.map((story) => storyCard(story, titleOf(story.request, books.products))));
+  };
+
+  /** @type {(story: Story, title: string) => HTMLElement} */
+  function storyCard(story, title) {
+    const changes = story.steps.filter((step) => effects.has(step)).length;
+    return h('article', { class: 'story' },
+      h('header', {},
+        h('h3', {}, title),
+        h('span', {}, `${count(story.steps.length, 'request')}, ${count(changes, 'balance change')}`)),
+      h('ol', {}, ...story.steps.flatMap((step, i) => {
+        const id = `inside-${story.trace}-${i}`;
+        const button = h('button', { id, class: 'quiet', 'aria-haspopup': 'dialog', click: () => lookInside(id, title, story, step) }, 'Look inside');
+        return [
+          stepLine(story, step, effects, button),
+          step.dayLater && h('li', { class: 'interlude' }, 'A day passes. The key expires, and the client stops resending unasked.'),
+        ];
+      })));
+  }
+
+  /**
+   * Shows the lanes of all the story's requests, and keeps them up to date: some may still be running.
+   * @type {(id: string, title: string, story: Story, step: Step) => Promise<void>}
+   */
+  async function lookInside(id, title, story, step) {
+    const show = openView(id, title);
+    for (;;) {
+      const trace = await readTrace(member, story.request.url, story.trace).catch(() => undefined);
+      if (!trace) {
+        show(h('p', {}, 'The statements could not be read. The server keeps only its latest, and forgets them when it stops.'));
+        return;
+      }
+      const { tone, why } = explain(story, step, effects);
+      const copies = story.steps.map((copy) => ({
+        name: copy.who,
+        key: copy.key.slice(0, 8),
+        tone: explain(story, copy, effects).tone,
+        answer: copy.status === null || copy.status === 504 ? undefined : answerOf(copy), // a 504 is among the steps
+      }));
+      const open = show(
+        h('p', { class: `why ${tone}` }, h('strong', {}, `${step.who}: `), why),
+        h('p', { class: 'aside' }, 'Each lane is one copy of the request. Time runs downwards.'),
+        lanes(copies, trace.steps), keyRows(trace.keys), notes(trace.steps));
+      if (!open) return;
+      await sleep(REDRAW_MS);
+    }
+  }
 }
 
-/** @type {(story: Story, title: string, effects: Effects) => HTMLElement} */
-function storyCard(story, title, effects) {
-  const changes = story.steps.filter((step) => effects.has(step)).length;
-  return h('article', { class: 'story' },
-    h('header', {},
-      h('h3', {}, title),
-      h('span', {}, `${count(story.steps.length, 'request')}, ${count(changes, 'balance change')}`)),
-    h('ol', {}, ...story.steps.flatMap((step) => [
-      stepLine(story, step, effects),
-      step.dayLater && h('li', { class: 'interlude' }, 'A day passes. The key expires, and the client stops resending unasked.'),
-    ])));
-}
-
-/** @type {(story: Story, step: Step, effects: Effects) => HTMLElement} */
-function stepLine(story, step, effects) {
+/** @type {(story: Story, step: Step, effects: Effects, button: HTMLElement) => HTMLElement} */
+function stepLine(story, step, effects, button) {
   const { tone, layer, why } = explain(story, step, effects);
   const earlier = story.steps.slice(0, story.steps.indexOf(step));
   const known = earlier.some(({ key }) => key === step.key);
 
   return h('li', { class: `step ${tone}` },
-    h('div', { class: 'step-head' }, h('strong', {}, step.who), badge(tone, layer)),
+    h('div', { class: 'step-head' }, h('strong', {}, step.who), button, badge(tone, layer)),
     h('dl', {},
       fact('Key', h('code', { title: step.key }, step.key.slice(0, 8)), earlier.length > 0 && (known ? ' same' : ' new')),
       fact('Answer', h('code', { class: 'answer' }, answerOf(step))),
       fact('Balance', h('span', { class: 'effect' }, effectOf(step, effects)))),
-    h('p', {}, why));
+    h('p', {}, why),
+    step.seen ? h('p', { class: 'seen' }, h('strong', {}, 'Meanwhile, another connection looks for the key: '), `${step.seen}.`) : false);
 }
 
 /** @type {(name: string, ...value: import('./dom.js').Child[]) => HTMLElement} */

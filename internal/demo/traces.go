@@ -1,0 +1,110 @@
+package demo
+
+import (
+	"context"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"example.com/pointshop/internal/auth"
+	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/internal/problem"
+	"example.com/pointshop/internal/web"
+)
+
+// traceHeader asks for a request's statements to be kept, as NAME.COPY. The client
+// chooses the name, because an answer that carried one could be lost.
+const traceHeader = "Demo-Trace"
+
+var traceValue = regexp.MustCompile(`^([\w-]{1,64})\.([1-9]\d{0,3})$`)
+
+// With maxSteps, these keep all the traces within some 20 MB.
+const (
+	maxTraces = 500
+	maxKeys   = 20 // of one trace
+)
+
+// traces are the latest traces that callers asked this server to keep.
+type traces struct {
+	mu   sync.Mutex
+	kept []*keptTrace // oldest first
+}
+
+type keptTrace struct {
+	trace
+	owner auth.Caller // the only one who may read it or add to it
+	name  string
+	keys  []string
+}
+
+// follow returns the request with a lane in its context, if its header asks for one.
+func (ts *traces) follow(r *http.Request, verify auth.Verifier) (*http.Request, error) {
+	value := r.Header.Get(traceHeader)
+	if value == "" {
+		return r, nil
+	}
+	parts := traceValue.FindStringSubmatch(value)
+	if parts == nil {
+		return r, web.Invalid(traceHeader, "must be a name of up to 64 letters, digits, - or _, then a dot and the copy's number, such as order-1.2")
+	}
+	caller, signInErr := verify.Caller(r.Header)
+	key, keyErr := idempotency.ParseKey(r.Header)
+	if signInErr == nil && keyErr == nil { // otherwise the shop refuses before any statement
+		number, _ := strconv.Atoi(parts[2])
+		r = r.WithContext((&lane{trace: ts.open(caller, parts[1], key), copy: number}).in(r.Context()))
+	}
+	return r, nil
+}
+
+func (ts *traces) open(owner auth.Caller, name, key string) *trace {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+
+	t := ts.find(owner, name)
+	if t == nil {
+		t = &keptTrace{owner: owner, name: name}
+		if ts.kept = append(ts.kept, t); len(ts.kept) > maxTraces {
+			ts.kept = slices.Delete(ts.kept, 0, 1)
+		}
+	}
+	if len(t.keys) < maxKeys && !slices.Contains(t.keys, key) {
+		t.keys = append(t.keys, key)
+	}
+	return &t.trace
+}
+
+func (ts *traces) find(owner auth.Caller, name string) *keptTrace {
+	for _, t := range ts.kept {
+		if t.owner == owner && t.name == name {
+			return t
+		}
+	}
+	return nil
+}
+
+// handler shows one of the caller's traces, and the rows of its keys as they are now.
+func (ts *traces) handler(pool *pgxpool.Pool) web.Handler {
+	return func(ctx context.Context, in *web.Input) (web.Response, error) {
+		var keys []string
+		ts.mu.Lock()
+		t := ts.find(in.Caller, in.Path("name"))
+		if t != nil {
+			keys = slices.Clone(t.keys)
+		}
+		ts.mu.Unlock()
+		if t == nil {
+			return web.Response{}, problem.NotFound.New("This server has no such trace of yours. It keeps only the latest %d, in memory.", maxTraces)
+		}
+
+		steps := t.read()
+		rows, err := readKeyRows(ctx, pool, []string{in.Caller.String()}, keys)
+		if err != nil {
+			return web.Response{}, err
+		}
+		return web.JSON(http.StatusOK, object{"steps": steps, "keys": rows})
+	}
+}

@@ -1,0 +1,85 @@
+//go:build browser
+
+package test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// turns returns "lane's name: step" for each step in the open view that starts with one of the labels.
+func (b *tab) turns(labels ...string) []string {
+	b.t.Helper()
+	all := evalIn[[]string](b, `Array.from(document.querySelectorAll('.line'), line =>
+		line.parentNode.querySelector('h4').firstChild.textContent + ': ' + line.innerText)`)
+	return slices.DeleteFunc(all, func(turn string) bool {
+		return !slices.ContainsFunc(labels, func(label string) bool { return strings.Contains(turn, ": "+label) })
+	})
+}
+
+func TestBrowserSharedLinkOpensThreeLanes(t *testing.T) {
+	b := openPage(t)
+	b.click("#compare")
+	b.awaitText("#progress-text", "Ran 78 cells")
+	b.click("#cell-overlap-lookup_then_save")
+	link := evalIn[string](b, `location.href`)
+	require.Equal(t, b.shop.url+"/#cell-overlap-lookup_then_save", link)
+
+	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(link))
+	b.awaitText("dialog[open] .why", "before any copy had saved it")
+	assert.Equal(t, []string{
+		"Copy 1: look up the key → no row", "Copy 2: look up the key → no row", "Copy 3: look up the key → no row",
+		"Copy 1: debit", "Copy 2: debit", "Copy 3: debit",
+	}, b.turns("look up", "debit"))
+	assert.Contains(t, b.text(".key-rows"), "K1 of everyone: completed")
+
+	edges := evalIn[[]float64](b, `Array.from(document.querySelectorAll('.turn'), turn => turn.getBoundingClientRect())
+		.flatMap(box => [box.left, box.right])`)
+	assert.IsIncreasing(t, edges[:6], "the three lanes stand side by side")
+	assert.Equal(t, edges[:6], edges[6:], "each copy stays in its lane")
+
+	b.click("#show-sql")
+	assert.Contains(t, b.turns("look up")[0], "FROM demo_keys WHERE caller = $1")
+
+	b.awaitText("#progress-text", "Ran 78 cells")
+	evalIn[chromedp.Void](b, `location.hash = '#cell-crash_after_commit-processing_first'`)
+	b.awaitText("#cell-title", "409 for ever")
+	assert.Equal(t, []string{"Order, then the crash: crash → nothing more is sent"}, b.turns("crash →"))
+	assert.Contains(t, b.text(".key-rows"), "processing, with no answer")
+	assert.Contains(t, b.text(".notes"), "A lease would mend")
+
+	b.click("#close-cell")
+	await(t, "the link to leave the address", func() bool { return evalIn[string](b, `location.hash`) == "" })
+}
+
+func TestBrowserTimelineOpensToTheLanesOfATimeout(t *testing.T) {
+	b := openPage(t)
+	b.switchOn("timeout")
+	b.click("#buy-tumbler")
+	b.awaitText(".step .seen", "a lock is held, and there is no row")
+
+	b.click(".step button")
+	b.awaitText("dialog[open]", "201 replayed") // the open view follows the requests
+	b.awaitText(".key-rows", "completed, with the answer 201")
+	assert.Equal(t, []string{"Another connection: look for the key's lock → a lock is held", "First send: debit", "First send: COMMIT"},
+		b.turns("look for", "debit", "COMMIT"))
+
+	b.awaitSettled()
+	b.click("#close-cell")
+	await(t, "the focus to return to the row", func() bool { return strings.HasPrefix(b.focused(), "inside-") })
+}
+
+func TestBrowserReachesTheGuide(t *testing.T) {
+	b := openPage(t)
+	b.do(chromedp.Navigate(evalIn[string](b, `document.querySelector('nav a').href`)))
+	b.awaitText(".doc h1", "Guide")
+	assert.NotEmpty(t, b.texts(".doc table"))
+	for _, link := range evalIn[[]string](b, `Array.from(document.links).filter(a => a.host === location.host).map(a => a.pathname)`) {
+		b.shop.expect(get("", link), "200")
+	}
+}
