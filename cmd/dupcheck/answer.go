@@ -22,9 +22,10 @@ type answer struct {
 	cut      bool // the connection was made, and then it broke
 }
 
-// ok includes the redirects with which a form sends the browser to its result.
+// ok includes the redirects with which a form sends the browser to its result,
+// and 304 for "you have this already".
 func (a answer) ok() bool {
-	return a.status/100 == 2 || a.status == http.StatusFound || a.status == http.StatusSeeOther
+	return a.status/100 == 2 || a.status >= 302 && a.status <= 304
 }
 
 // final is false for whatever a server may use to say "resend".
@@ -35,6 +36,11 @@ func (a answer) final() bool {
 // down includes what a proxy says when nothing is behind it.
 func (a answer) down() bool {
 	return a.err != nil || a.status >= 502 && a.status <= 504
+}
+
+// busy is an answer that says nothing about the request.
+func (a answer) busy() bool {
+	return a.down() || a.status == http.StatusTooManyRequests
 }
 
 func (a answer) String() string {
@@ -48,14 +54,10 @@ func (a answer) String() string {
 // other part of a replay may differ. A 202 names a job, and not yet an effect.
 func (a answer) id() string {
 	fields := flatten(a.body)
-	if !a.ok() || a.status == http.StatusAccepted {
+	if a.status == http.StatusAccepted {
 		return ""
 	}
 	return fields["/id"] + fields["/data/id"]
-}
-
-func (a answer) namesOtherThan(b answer) bool {
-	return a.id() != "" && b.id() != "" && a.id() != b.id()
 }
 
 // differences lists the parts in which two answers differ.

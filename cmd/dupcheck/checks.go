@@ -1,7 +1,7 @@
 package main
 
 import (
-	"errors"
+	"bytes"
 	"fmt"
 	"maps"
 	"net/http"
@@ -14,20 +14,25 @@ import (
 const hangUps = 4
 
 type check struct {
-	name    string
-	run     func(*checker) (detail string, err error)
-	heading string // of the part of the guide that explains a wrong verdict
+	name  string
+	run   func(*checker) (detail string, err error)
+	guide string // the headings that explain a wrong verdict
 }
+
+const (
+	twoCommits = `"The obvious way, and why it charges twice"`
+	oneCommit  = `"One transaction"`
+)
 
 // new_key is first because the others need what it proves: that the same request can be made again.
 var checks = []check{
-	{"new_key", (*checker).newKey, "The client's half"},
-	{"resend", (*checker).resend, "One transaction"},
-	{"at_once", (*checker).atOnce, "The obvious way, and why it charges twice"},
-	{"hang_up", (*checker).hangUp, "One transaction"},
-	{"changed_body", (*checker).changedBody, "The obvious way, and why it charges twice"},
-	{"other_user", (*checker).anotherUser, "The obvious way, and why it charges twice"},
-	{"crash", (*checker).crash, "Why nobody sees `processing`"},
+	{"new_key", (*checker).newKey, `"The client's half"`},
+	{"resend", (*checker).resend, oneCommit},
+	{"at_once", (*checker).atOnce, twoCommits},
+	{"hang_up", (*checker).hangUp, twoCommits},
+	{"changed_body", (*checker).changedBody, oneCommit},
+	{"other_user", (*checker).anotherUser, oneCommit},
+	{"crash", (*checker).crash, twoCommits + " and \"Why nobody sees `processing`\""},
 }
 
 func (c *checker) newKey() (string, error) {
@@ -45,7 +50,7 @@ func (c *checker) newKey() (string, error) {
 		return fmt.Sprintf("The same body with a new key made a second effect (%+.10g on the count)", c.unit), nil
 	case effects != 0:
 		return "", c.uneven(effects)
-	case a.down() || a.status == http.StatusTooManyRequests:
+	case a.busy():
 		return "", c.refused(a)
 	case hasBusinessKey:
 		return "", skipped(fmt.Sprintf("A new key got %s and made no effect. A business key may be the reason", a))
@@ -66,29 +71,21 @@ func (c *checker) resend() (string, error) {
 		if err != nil {
 			return err
 		}
-		var replays [2]answer
-		more, err := c.measure(c.header, func() (_ float64, err error) {
-			for i := 0; i < len(replays) && err == nil; i++ {
-				replays[i], err = c.resettle("After its first answer", r)
-			}
-			return 0, err
+		var second, third answer
+		more, err := c.measure(c.header, func() (float64, error) {
+			second = c.settle(r)
+			third = c.settle(r, second.status)
+			return 0, nil
 		})
-		if err != nil && !errors.As(err, new(fault)) {
+		switch {
+		case err != nil:
 			return err
-		}
-		if more != 0 {
+		case more != 0:
 			return fault{what: fmt.Sprintf("3 sends with one %s made %.3g effects", c.keyHeader, 1+more)}
 		}
-		for _, a := range replays {
-			if !a.ok() {
-				if _, _, err := c.control(); err != nil {
-					return err
-				}
-				c.refusesWith = a.status // this one fault must not fail the other checks too
-				return fault{fmt.Sprintf("A resend got %s in place of the first answer, so a success looks like a failure", a), true}
-			}
-			if a.namesOtherThan(first) {
-				return fault{"A resend made no effect, but its answer has another id than the first", true}
+		for _, a := range []answer{second, third} {
+			if err := c.judgeReplay(r, first, a); err != nil {
+				return err
 			}
 			c.volatile = append(c.volatile, differences(first, a)...)
 		}
@@ -99,6 +96,28 @@ func (c *checker) resend() (string, error) {
 		return "3 sends made 1 effect. Their answers differ in " + strings.ReplaceAll(parts, "|", `\|`), err
 	}
 	return "3 sends made 1 effect, and got the same answer", err
+}
+
+// judgeReplay asks only that a tells the client of its success. Its status, and
+// any part but the id, may differ from the first answer.
+func (c *checker) judgeReplay(r request, first, a answer) error {
+	if a.id() != "" && first.id() != "" && a.id() != first.id() && a.ok() {
+		return fault{"A resend made no effect, but its answer has another id than the first", true}
+	}
+	if a.ok() {
+		return nil
+	}
+	if _, _, err := c.control(); err != nil {
+		return err
+	}
+	if c.send(r).ok() {
+		return doubt("a resend worked only at times; it got " + c.describe(a))
+	}
+	c.replaysWith = a.status // the other checks must not take it for a stuck key
+	if a.id() != "" && a.id() == first.id() || len(a.body) > 0 && bytes.Equal(a.body, first.body) {
+		return nil
+	}
+	return fault{fmt.Sprintf("A resend got %s in place of the first answer, so a success looks like a failure", a), true}
 }
 
 func (c *checker) atOnce() (string, error) {
@@ -175,7 +194,7 @@ func (c *checker) changedBody() (string, error) {
 			return fault{what: "A used key with another body made a second effect"}
 		case a.ok() && c.repeats(first, a):
 			return fault{fmt.Sprintf("A used key with another body got %s, a success, though nothing was done", a), true}
-		case a.ok() || a.err != nil:
+		case a.ok() || a.busy():
 			return doubt("a used key with another body made no effect, but only you can tell if this is a refusal: " + c.describe(a))
 		}
 		return nil

@@ -18,7 +18,7 @@ const (
 	anyMove   = math.SmallestNonzeroFloat64 // for an effect whose size is not known
 )
 
-var errMoves = errors.New("the count moves while dupcheck sends nothing; use an account or a database that nothing else touches")
+var errMoves = errors.New("the count moves by itself; use an account or a database that nothing else touches")
 
 // measure returns the number of effects that act causes, as header's owner sees
 // them. Effects may come after their answers, so it waits for as many as act
@@ -46,7 +46,7 @@ func (c *checker) measure(header http.Header, act func() (promised float64, err 
 			effects, changed = now, asked
 		}
 		stillFor, waited := asked.Sub(changed), asked.Sub(answered)
-		if stillFor >= 2*c.lag+pollPause && (math.Abs(effects) >= promised || waited > c.patience) {
+		if stillFor >= 2*c.lag+pollPause && (math.Abs(effects) >= promised || stillFor > c.patience) {
 			return effects, nil
 		}
 		if waited > 2*(c.patience+c.lag) && stillFor == 0 {

@@ -16,9 +16,9 @@ const (
 	restartTimeout = 2 * time.Minute
 
 	// The stream is short because its effects are real. The pause stretches it to
-	// at least 200 ms, so that a kill can be aimed at it.
+	// at least 100 ms, so that a kill can be aimed at it.
 	streamLength  = 100
-	streamPause   = 2 * time.Millisecond
+	streamPause   = time.Millisecond
 	streamClients = 4
 )
 
@@ -38,8 +38,13 @@ func (c *checker) crash() (string, error) {
 			if err != nil {
 				return nil, err
 			}
-			if keys, cut = keys+len(s.requests), cut+s.cut; s.missedBy > 0 {
-				headStart -= s.missedBy + streamLength*streamPause/2
+			keys, cut = keys+len(s.requests), cut+s.cut
+
+			// Aim the next kill at the middle of the stream.
+			if half := streamLength * streamPause / 2; s.missedBy > 0 {
+				headStart -= s.missedBy + half
+			} else if len(s.requests) <= streamClients {
+				headStart += half
 			}
 			after, err := c.count(c.header)
 			if err == nil && c.effectsBetween(before, after) < 0 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"strings"
 	"time"
 )
 
@@ -19,7 +20,7 @@ type checker struct {
 	lag         time.Duration // from an answer until the count shows its effect
 	latency     time.Duration // of a request with a new key
 	volatile    []string      // the parts in which a replay differs from its first answer
-	refusesWith int           // the status of a replay, if the target refuses a used key
+	replaysWith int           // the status of a replay, if it is not a success
 	stopped     error         // why no more checks can run
 }
 
@@ -68,9 +69,9 @@ func (c *checker) checkAll() []result {
 	}
 	if errors.Is(c.stopped, errMoves) {
 		for i, r := range results {
-			results[i] = result{Name: r.Name, Verdict: notTested, Detail: "The count moves by itself.", unjudged: true}
+			results[i] = result{Name: r.Name, Verdict: notTested, Detail: "Could not judge.", unjudged: true}
 		}
-		results[0].advice = "Could not judge: " + errMoves.Error() + "."
+		results[0].advice = sentence(errMoves)
 	}
 	fmt.Fprintln(c.progress)
 	return results
@@ -82,11 +83,11 @@ func (c *checker) conclude(check check, detail string, err error) result {
 	case err == nil:
 		r.Verdict, r.Detail = right, detail+"."
 	case errors.As(err, new(fault)):
-		r.Verdict, r.Detail, r.advice = wrong, err.Error()+".", fmt.Sprintf("See %q in docs/guide.md.", check.heading)
+		r.Verdict, r.Detail, r.advice = wrong, err.Error()+".", "See "+check.guide+" in docs/guide.md."
 	case errors.As(err, new(skipped)):
 		r.Detail = err.Error() + "."
 	default:
-		r.Detail, r.advice, r.unjudged = "Could not judge.", "Here is why: "+err.Error()+".", true
+		r.Detail, r.advice, r.unjudged = "Could not judge.", sentence(err), true
 		if !errors.As(err, new(doubt)) {
 			c.stopped = err
 		}
@@ -177,7 +178,7 @@ func (c *checker) oneEffectEach(story string, mishap func() ([]request, error)) 
 		requests, err := mishap()
 		for i := 0; i < len(requests) && err == nil; i++ {
 			var a answer
-			if a, err = c.resettle(story, requests[i]); a.ok() || a.err == nil && a.status == c.refusesWith {
+			if a, err = c.resettle(story, requests[i]); a.ok() || a.err == nil && a.status == c.replaysWith {
 				promised++
 			} else {
 				refusal = a
@@ -205,8 +206,8 @@ func (c *checker) oneEffectEach(story string, mishap func() ([]request, error)) 
 // resettle settles a key that has been sent before. The key is stuck only if it
 // still has no final answer after the target has served a new one.
 func (c *checker) resettle(story string, r request) (answer, error) {
-	a := c.settle(r, c.refusesWith)
-	if a.final() || a.err == nil && a.status == c.refusesWith {
+	a := c.settle(r, c.replaysWith)
+	if a.final() || a.err == nil && a.status == c.replaysWith {
 		return a, nil
 	}
 	if _, _, err := c.control(); err != nil {
@@ -216,6 +217,10 @@ func (c *checker) resettle(story string, r request) (answer, error) {
 		return a, doubt(fmt.Sprintf("a key settled just after %s; give it more -patience", c.patience))
 	}
 	return a, fault{fmt.Sprintf("%s, a key was stuck: its resends still got %s after %s", story, a, c.patience), true}
+}
+
+func sentence(err error) string {
+	return strings.ToUpper(err.Error()[:1]) + err.Error()[1:] + "."
 }
 
 func plural[N int | float64](n N, noun string) string {
