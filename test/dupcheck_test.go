@@ -100,3 +100,17 @@ func TestDupcheckPassesTheMiddlewaresExample(t *testing.T) {
 	assert.Len(t, verdicts["right"], 6)
 	assert.Equal(t, []string{"crash"}, verdicts["not_tested"])
 }
+
+func TestDupcheckFindsEachWeakDesignsFaults(t *testing.T) {
+	for design, wrong := range map[string][]string{
+		"none":             {"resend", "at_once", "hang_up", "changed_body"},
+		"lookup_then_save": {"at_once", "changed_body", "other_user"},
+	} {
+		t.Run(design, func(t *testing.T) {
+			s := newShop(t, "DEMO=true")
+			verdicts := startDupcheck(t, s.dupcheckOrders("/demo/designs/"+design+"/orders")...).expect(1)
+			assert.Subset(t, verdicts["wrong"], wrong) // on a slow machine, the resend after a hang-up can race too
+			assert.Contains(t, verdicts["right"], "new_key")
+		})
+	}
+}

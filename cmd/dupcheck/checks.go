@@ -124,7 +124,7 @@ func (c *checker) atOnce() (string, error) {
 	statuses := map[string]bool{}
 	err := c.repeat(c.rounds, func(int) error {
 		r := c.newRequest(c.header, c.body)
-		return c.oneEffectEach(fmt.Sprintf("In a burst of %d", c.copies), func() ([]request, error) {
+		return c.oneEffectEach(fmt.Sprintf("Sent %d times at once and then again", c.copies), func() ([]request, error) {
 			for _, a := range c.burst(r) {
 				statuses[a.String()] = true
 			}
@@ -224,7 +224,13 @@ func (c *checker) anotherUser() (string, error) {
 		}
 		r := c.newRequest(c.otherUser, c.body)
 		r.key = used.key
-		a, effects, err := c.try(r)
+		var a answer
+		effects, err := c.measure(r.header, func() (float64, error) {
+			// By now the lag is well known, so a missing effect need not cost all the patience.
+			a = c.settle(r)
+			time.Sleep(min(time.Second+4*c.lag, c.patience))
+			return 0, nil
+		})
 		if err != nil {
 			return doubt("as -other-user, " + err.Error())
 		}

@@ -40,8 +40,8 @@ func (c *checker) measure(header http.Header, act func() (promised float64, err 
 			return 0, err
 		}
 		if now := c.effectsBetween(before, after); now != effects {
-			if c.unit == 0 && effects == 0 {
-				c.lag = asked.Sub(answered)
+			if effects == 0 {
+				c.lag = max(c.lag, min(asked.Sub(answered), c.patience))
 			}
 			effects, changed = now, asked
 		}

@@ -17,7 +17,7 @@ type checker struct {
 	first       request
 	firstAnswer answer
 	unit        float64       // what one effect does to the count
-	lag         time.Duration // from an answer until the count shows its effect
+	lag         time.Duration // the longest from an answer until the count shows its effect
 	latency     time.Duration // of a request with a new key
 	volatile    []string      // the parts in which a replay differs from its first answer
 	replaysWith int           // the status of a replay, if it is not a success

@@ -22,10 +22,10 @@ const usage = `dupcheck sends one request in many bad ways, and counts what it d
 On a fresh demo (make run), give two members points, and give bob an address:
 
   for member in alice bob; do
-    curl 127.0.0.1:8080/v1/admin/members/$member/grants -H 'Authorization: Bearer demo-admin' \
+    curl -sS 127.0.0.1:8080/v1/admin/members/$member/grants -H 'Authorization: Bearer demo-admin' \
       -H "Idempotency-Key: dupcheck-$member" -d '{"reference": "dupcheck", "amount": 100000000}'
   done
-  curl -X PUT 127.0.0.1:8080/v1/addresses/home -H 'Authorization: Bearer demo-member-bob' \
+  curl -sS -X PUT 127.0.0.1:8080/v1/addresses/home -H 'Authorization: Bearer demo-member-bob' \
     -d '{"recipient": "Demo member", "phone": "000-0000", "line1": "2 Demo Street", "postal_code": "00000"}'
 
 Then write the request as for curl, and say where its effect shows:
