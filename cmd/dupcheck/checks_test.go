@@ -174,7 +174,7 @@ func TestACorrectEndpointPassesInEveryStyle(t *testing.T) {
 		"volatile HTML":       {reply: replies(200, 200, func(int, bool) string { return "<p>Paid. " + newUUID() })},
 		"409 for a mismatch":  {mismatch: func(w http.ResponseWriter) { w.WriteHeader(409) }},
 		"a count goes down":   shows(`{"n": %d}`, func(paid int) any { return 50 - 30*paid }),
-		"a count is a float":  shows(`{"n": %v}`, func(paid int) any { return 1000 - 0.1*float64(paid) }),
+		"a count is a float":  shows(`{"n": %v}`, func(paid int) any { return 0.1 * float64(paid) }),
 		"a count is a string": shows(`{"n": "%.2f"}`, func(paid int) any { return 19.99 * float64(paid) }),
 		"a count is huge":     shows(`{"n": %d}`, func(paid int) any { return int64(1)<<62 + int64(paid) }),
 		"a count is a list": shows(`{"n": %s}`, func(paid int) any {
