@@ -438,6 +438,34 @@ paths:
         "404": { $ref: "#/components/responses/NotFound" }
 
   /demo/supplier:
+    get:
+      operationId: getSupplier
+      tags: [Demo]
+      summary: Show the stand-in supplier's mishap, and its side of your latest 30 voucher orders
+      responses:
+        "200":
+          description: Each server keeps its latest 2,000 calls in memory. With a real supplier, there is nothing to show.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [orders]
+                properties:
+                  mishap: { type: string }
+                  orders:
+                    type: object
+                    description: By order id.
+                    additionalProperties:
+                      type: object
+                      required: [calls, vouchers]
+                      properties:
+                        calls: { type: array, items: { type: object, required: [label, result] } }
+                        vouchers: { type: integer, description: In the supplier's books. }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
     put:
       operationId: setSupplierMishap
       tags: [Demo]
@@ -538,6 +566,24 @@ paths:
         "409": { $ref: "#/components/responses/Conflict" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Unprocessable" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /demo/comparison/vouchers:
+    post:
+      operationId: runVoucherComparison
+      tags: [Demo]
+      summary: Play four mishaps of the supplier against four ways to call it
+      description: "With Accept: application/x-ndjson, each row comes on a line of its own as soon as it is done."
+      security: []
+      responses:
+        "200":
+          description: The table.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/VoucherComparison" }
+            application/x-ndjson: {}
+        "404": { $ref: "#/components/responses/NotFound" }
         "500": { $ref: "#/components/responses/InternalError" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
@@ -858,6 +904,30 @@ components:
           label: { type: string }
           sql: { type: string, description: "Empty for an event, such as a crash." }
           result: { type: string }
+
+    VoucherComparison:
+      type: object
+      required: [rows]
+      properties:
+        rows:
+          type: array
+          items:
+            type: object
+            required: [mishap, story, staged, cells]
+            properties:
+              cells:
+                type: object
+                description: By design, which is call_in_transaction, new_reference, refund_on_timeout or ours.
+                additionalProperties:
+                  type: object
+                  required: [vouchers, points_spent, verdict, why, copies, steps]
+                  properties:
+                    vouchers: { type: integer, description: In the supplier's books. }
+                    points_spent: { type: integer, description: Less any refund. }
+                    verdict: { type: string, enum: [right, wrong] }
+                    why: { type: string }
+                    copies: { type: array, description: The name of each copy., items: { type: string } }
+                    steps: { $ref: "#/components/schemas/Steps" }
 
     Comparison:
       type: object

@@ -194,8 +194,7 @@ func TestBrowserComparisonOpensACellAndFitsAPhone(t *testing.T) {
 	b.awaitText("dialog[open]", "201 replayed")
 	assert.Len(t, b.texts(".turn"), 2)
 	b.click("#show-sql")
-	assert.Empty(t, evalIn[[]string](b, `Array.from(document.querySelectorAll('html, dialog, #timeline, #status, .card, .lines, .cell, .turn'))
-		.filter(e => e.scrollWidth > e.clientWidth).map(e => e.id || e.className || e.tagName)`), "what overflows sideways")
+	assert.Empty(t, b.overflowing())
 }
 
 func TestBrowserOutlastsAServerThatIsAway(t *testing.T) {

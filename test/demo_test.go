@@ -16,6 +16,7 @@ func TestWithoutDemoNoneOfItIsReachable(t *testing.T) {
 	for _, r := range []request{
 		get("", "/"), get("", "/demo/page/client.js"), newRequest("", "POST", "/demo/comparison"), newRequest("ann", "DELETE", "/demo/keys/K"),
 		under("none", order("ann", "K", "mug", 1)), get("ann", "/demo/traces/T"), get("", "/demo/docs/guide.md"),
+		get("ann", "/demo/supplier"), newRequest("", "POST", "/demo/comparison/vouchers"),
 	} {
 		s.expect(r, "404 not_found")
 	}

@@ -158,6 +158,12 @@ func (b *tab) latest(selector string) []string {
 	return b.texts(".story:first-child .step " + selector)
 }
 
+// overflowing names the elements that are too wide for their place.
+func (b *tab) overflowing() []string {
+	return evalIn[[]string](b, `Array.from(document.querySelectorAll('html, dialog, #timeline, #status, .card, .lines, .cell, .turn'))
+		.filter(e => e.scrollWidth > e.clientWidth).map(e => e.id || e.className || e.tagName)`)
+}
+
 func (b *tab) focused() string {
 	return evalIn[string](b, `document.activeElement.id`)
 }

@@ -2,14 +2,12 @@ package demo
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"example.com/pointshop/internal/problem"
 	"example.com/pointshop/internal/web"
@@ -42,15 +40,16 @@ type cell struct {
 	Keys      []keyRow    `json:"keys,omitzero"`
 }
 
-// comparisonHandler plays every mishap against every design. It answers with
-// the whole table, which is the same each time. A client that accepts
-// application/x-ndjson instead gets each row as it is done, with its requests
-// and answers.
-func comparisonHandler(config Config) http.HandlerFunc {
+// A comparison plays its mishaps in a lab, and reports each row when it is done.
+type comparison func(l *lab, streaming bool, report func(row any) error) error
+
+// comparisonHandler answers with the whole table, which is the same each time. A
+// client that accepts application/x-ndjson instead gets each row as it is done.
+func comparisonHandler(config Config, compare comparison) http.HandlerFunc {
 	turn := make(chan struct{}, 1) // one run at a time, since each opens connections
 
 	return func(w http.ResponseWriter, r *http.Request) {
-		// This is some five hundred requests, so the deadline for one does not fit.
+		// This is hundreds of requests, so the deadline for one does not fit.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), comparisonTimeout)
 		defer cancel()
 		control := http.NewResponseController(w)
@@ -64,23 +63,34 @@ func comparisonHandler(config Config) http.HandlerFunc {
 			return
 		}
 
+		l, err := openLab(ctx, config)
+		if err != nil {
+			web.WriteError(w, r, err)
+			return
+		}
+		defer l.pool.Close()
+
 		stream := strings.Contains(r.Header.Get("Accept"), streamType)
-		var rows []row
-		err := compare(ctx, config, stream, func(done row) {
-			rows = append(rows, done)
+		var rows []any
+		err = compare(l, stream, func(row any) error {
+			if err := l.failure(); err != nil {
+				return err
+			}
+			rows = append(rows, row)
 			if stream {
 				w.Header().Set("Content-Type", streamType)
-				_ = json.MarshalWrite(w, done) // a reader that has left misses the rest
+				_ = json.MarshalWrite(w, row) // a reader that has left misses the rest
 				fmt.Fprintln(w)
 				_ = control.Flush()
 			}
+			return nil
 		})
 		if stream && err == nil {
 			return
 		}
 		var response web.Response
 		if err == nil {
-			response, err = web.JSON(http.StatusOK, map[string][]row{"rows": rows})
+			response, err = web.JSON(http.StatusOK, object{"rows": rows})
 		}
 		if err != nil {
 			web.WriteError(w, r, err) // in a stream, the problem is the last line
@@ -90,38 +100,26 @@ func comparisonHandler(config Config) http.HandlerFunc {
 	}
 }
 
-func compare(ctx context.Context, config Config, withExchanges bool, report func(row)) error {
-	poolConfig := config.Pool.Config()
-	poolConfig.MinConns, poolConfig.MinIdleConns, poolConfig.MaxConns = 0, 0, 3 // the overlap's three copies
-	pool, err := pgxpool.NewWithConfig(ctx, poolConfig)
-	if err != nil {
-		return err
+// compareOrders plays every mishap against every design.
+func compareOrders(lab *lab, streaming bool, report func(any) error) error {
+	for _, once := range []bool{false, true} {
+		lab.offer(lab.productID(once), true, object{"once_per_member": once})
+		defer lab.offer(lab.productID(once), false, object{"once_per_member": once})
 	}
-	defer pool.Close()
-
-	shop := config.ShopOn(pool)
-	addDesigns(shop, pool, config)
-
-	// Each run sells products of its own, so that no visitor can change its result.
-	lab := &lab{ctx: ctx, pool: pool, shop: shop, name: "comparison-" + strings.ToLower(rand.Text()[:8])}
-	lab.offerProducts(true)
-	defer lab.offerProducts(false)
-
 	for i, m := range mishaps {
 		done := row{Mishap: m.name, Story: m.story, Staged: m.staged, WantedOrders: m.wanted, Cells: map[string]cell{}}
 		for j, d := range designs {
 			t := newTrial(lab, d, fmt.Sprintf("%s-%d-%d", lab.name, i, j))
 			m.play(t)
 			result := t.judge(m.wanted)
-			if withExchanges {
+			if streaming {
 				result.Exchanges, result.Keys = t.exchanges, t.keyRows()
 			}
 			done.Cells[d.name] = result
 		}
-		if err := lab.failure(); err != nil {
+		if err := report(done); err != nil {
 			return fmt.Errorf("play %s: %w", m.name, err)
 		}
-		report(done)
 	}
 	return nil
 }

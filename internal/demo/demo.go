@@ -50,7 +50,9 @@ func Install(ctx context.Context, router *chi.Mux, config Config) (*Gateway, err
 	signedIn := router.With(web.Require(config.Verify, auth.Member, auth.Admin))
 	signedIn.Handle("DELETE /demo/keys/{key}", expireKeyHandler(config.Pool))
 	signedIn.Handle("GET /demo/traces/{name}", gateway.traces.handler(config.Pool))
-	router.Handle("POST /demo/comparison", comparisonHandler(config))
+	router.Handle("POST /demo/comparison", comparisonHandler(config, compareOrders))
+	router.Handle("POST /demo/comparison/vouchers", comparisonHandler(config, compareVouchers))
+	router.With(web.Require(config.Verify, auth.Member)).Handle("GET /demo/supplier", config.StandIn.showHandler(config.Pool))
 	if config.StandIn != nil {
 		router.Handle("PUT /demo/supplier", web.Public(config.StandIn.setMishap))
 	}

@@ -33,13 +33,18 @@ func holdAccount(ctx context.Context, pool *pgxpool.Pool, member string) (hold, 
 	return hold{tx}, nil
 }
 
-// await returns true once a transaction waits for the hold, or false once done
+// keysBehindHold finds the keys' locks of those who wait for this connection. The
+// voucher worker may wait too, but it has no key.
+const keysBehindHold = `
+	SELECT pid FROM pg_locks
+	WHERE locktype = 'advisory' AND granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))`
+
+// await returns true once a request waits for the hold, or false once done
 // is closed by a request that finished without waiting.
 func (h hold) await(ctx context.Context, done <-chan struct{}) (bool, error) {
 	for {
 		var waiting bool
-		err := h.tx.QueryRow(ctx, `
-			SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid)))`).Scan(&waiting)
+		err := h.tx.QueryRow(ctx, `SELECT EXISTS (`+keysBehindHold+`)`).Scan(&waiting)
 		if err != nil || waiting {
 			return waiting, err
 		}
@@ -54,9 +59,7 @@ func (h hold) await(ctx context.Context, done <-chan struct{}) (bool, error) {
 // look asks what any other connection can see of the request that waits. The
 // answers go to the trace in ctx, and so does a failure.
 func (h hold) look(ctx context.Context, caller auth.Caller, key string) {
-	_, _ = h.tx.Exec(ctx, `
-		SELECT pid FROM pg_locks
-		WHERE locktype = 'advisory' AND granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))`)
+	_, _ = h.tx.Exec(ctx, keysBehindHold)
 	_, _ = h.tx.Exec(ctx, `
 		SELECT state FROM idempotency_keys WHERE caller = $1 AND key = $2 AND expires_at > clock_timestamp()`,
 		caller.String(), key)

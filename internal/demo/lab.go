@@ -6,13 +6,16 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"example.com/pointshop/internal/database"
 	"example.com/pointshop/internal/idempotency"
 	"example.com/pointshop/internal/problem"
 	"example.com/pointshop/internal/web"
@@ -26,7 +29,7 @@ const (
 
 type object = map[string]any
 
-// A lab is one run of the comparison. It calls the shop's handlers directly, and
+// A lab is one run of a comparison. It calls the shop's handlers directly, and
 // remembers the first error so that the mishaps can read as plain stories.
 type lab struct {
 	ctx  context.Context
@@ -36,6 +39,18 @@ type lab struct {
 
 	mu  sync.Mutex
 	err error
+}
+
+// openLab gives the run a pool of its own, and a name for its products and
+// members, so that no visitor can change its result.
+func openLab(ctx context.Context, config Config) (*lab, error) {
+	pool, err := database.Sibling(ctx, config.Pool, 3) // the overlap's three copies
+	if err != nil {
+		return nil, err
+	}
+	shop := config.ShopOn(pool)
+	addDesigns(shop, pool, config)
+	return &lab{ctx: ctx, pool: pool, shop: shop, name: "comparison-" + strings.ToLower(rand.Text()[:8])}, nil
 }
 
 func (l *lab) check(err error) {
@@ -77,13 +92,14 @@ func (l *lab) mustCall(method, path, token string, body object) {
 	}
 }
 
-func (l *lab) offerProducts(active bool) {
-	for _, once := range []bool{false, true} {
-		l.mustCall(http.MethodPut, "/v1/admin/products/"+l.productID(once), adminToken, object{
-			"name": "Comparison item", "price": labPrice, "supply": 1000, "once_per_member": once, "active": active,
-		})
-	}
+// offer starts or ends the sale of a product, which has the fields in more.
+func (l *lab) offer(id string, active bool, more object) {
+	product := object{"name": "Comparison item", "price": labPrice, "supply": 1000, "once_per_member": false, "active": active}
+	maps.Copy(product, more)
+	l.mustCall(http.MethodPut, "/v1/admin/products/"+id, adminToken, product)
 }
+
+func (l *lab) voucherID() string { return l.name + "-voucher" }
 
 func (l *lab) productID(oncePerMember bool) string {
 	if oncePerMember {

@@ -11,6 +11,7 @@ import (
 const (
 	lockAccount = "lock the account"
 	commit      = "COMMIT"
+	askSupplier = "ask the supplier"
 )
 
 // A kind of statement has a plain label, and words for a result with rows and with none.
@@ -30,7 +31,7 @@ var kinds = []kind{
 	{match(`ROLLBACK`), "ROLLBACK", "", ""},
 	{match(`SAVEPOINT`), "set a savepoint", "", ""},
 	{match(`RELEASE`), "release the savepoint", "", ""},
-	{match(`SELECT set_config`), "set time limits", "", ""},
+	{match(`(SELECT set_config|SET LOCAL)`), "set time limits", "", ""},
 
 	{match(`INSERT INTO idempotency_keys`), "try the lock, write the key", "this copy has the key", "another copy has the key"},
 	{match(`INSERT INTO demo_keys.*'processing'`), "commit the key as processing", "this copy has the key", "the key has a row already"},
@@ -40,11 +41,14 @@ var kinds = []kind{
 	{match(`SELECT.*FROM pg_locks`), "look for the key's lock", "a lock is held", "no lock"},
 
 	{match(`INSERT INTO point_accounts`), lockAccount, "", ""},
+	{match(`.*INSERT INTO orders.*'pending'`), "insert it as a voucher order", "pending", "not inserted"},
 	{match(`.*INSERT INTO orders`), "insert the order", "", "not inserted"},
 	{match(`.*INSERT INTO point_entries`), "move the points", "", ""},
-	{match(`.*INSERT INTO \S*river_job`), "insert the job that calls the supplier", "", ""},
+	{match(`.*INSERT INTO \S*river_job`), "insert the job", "", ""},
+	{match(`-- name:`), "work of the job queue", "", ""}, // River starts its statements so
 	{match(`.*UPDATE products SET sold = sold \+`), "take the stock", "", "not taken"},
 	{match(`.*UPDATE products`), "put the stock back", "", ""},
+	{match(`UPDATE orders.*voucher_code`), "settle the order", "", "not pending"},
 	{match(`.*UPDATE orders`), "update the order", "", "not changed"},
 	{match(`SELECT.*FROM orders`), "read the order", "found", "no row"},
 	{match(`SELECT.*FROM products`), "read the product", "", "no row"},

@@ -3,6 +3,7 @@ package demo
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
@@ -38,6 +39,12 @@ func (t *trace) read() []step {
 	return steps
 }
 
+func (t *trace) endsWithCall() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.steps) > 0 && strings.HasPrefix(t.steps[len(t.steps)-1].Label, askSupplier)
+}
+
 // A lane is one copy's part of a trace. It travels in the request's context,
 // where the tracer finds it. The comparison also uses it to stop a copy at an exact
 // statement, so that every design meets the same mishap and has no code for it.
@@ -56,6 +63,7 @@ type crash int
 const (
 	beforeCommit crash = iota + 1
 	afterCommit
+	afterCall // to the supplier
 )
 
 type (
@@ -92,7 +100,12 @@ func (l *lane) admit(ctx context.Context, conn *pgx.Conn, labels ...string) cont
 	if l.pause != nil && slices.Contains(labels, lockAccount) {
 		l.pause()
 	}
-	if l.crash == beforeCommit && !l.crashed && slices.Contains(labels, commit) {
+	due := l.crash == beforeCommit && slices.Contains(labels, commit) || l.crash == afterCall && l.trace.endsWithCall()
+	switch {
+	case !due || l.crashed:
+	case conn.PgConn().TxStatus() == 'I': // not in a transaction
+		l.die("nothing more is sent")
+	default:
 		// PostgreSQL does this by itself when a connection ends. Asking for it makes
 		// sure that it is done before the resend arrives.
 		_ = conn.PgConn().Exec(ctx, "ROLLBACK").Close() // on failure the connection ends

@@ -2,12 +2,15 @@
 
 /**
  * @typedef {import('./client.js').Request} Request
- * @typedef {{id: string, name: string, price: number, stock: number, once_per_member: boolean}} Product
+ * @typedef {{id: string, name: string, price: number, stock: number, once_per_member: boolean,
+ *   voucher_sku?: string}} Product
  * @typedef {{id: string, checkout_id: string | null, product_name: string, quantity: number, total: number,
- *   status: string}} Order
+ *   status: string, cancel_reason: string | null, ship_to: object | null, voucher?: {code: string}}} Order
  * @typedef {{id: string, kind: string, amount: number, balance_after: number, reference?: string,
  *   order_id?: string}} Entry
- * @typedef {{balance: number, products: Product[], orders: Order[], entries: Entry[]}} Books Lists are newest first.
+ * @typedef {{mishap?: string, orders: Record<string, {calls: {label: string, result: string}[], vouchers: number}>}} Supplier
+ * @typedef {{balance: number, products: Product[], orders: Order[], entries: Entry[], supplier: Supplier}} Books
+ *   Lists are newest first.
  */
 
 export const TOP_UP = 5000;
@@ -26,7 +29,7 @@ export const orderRequest = (product, quantity, checkout) => ({
   body: JSON.stringify({
     product_id: product.id,
     quantity,
-    address_id: 'home',
+    address_id: product.voucher_sku ? undefined : 'home',
     expected_unit_price: product.price,
     checkout_id: checkout,
   }),
@@ -55,15 +58,17 @@ export function kindOf({ url }) {
  * @returns {Promise<Books>}
  */
 export async function readBooks(member) {
-  const [points, products, orders, entries] = await Promise.all([
+  // Orders come first: if a voucher is settled here, the other reads know of it too.
+  const orders = await list(member, '/v1/orders');
+  const [points, products, entries, supplier] = await Promise.all([
     call(member, 'GET', '/v1/points'),
     list(member, '/v1/products'),
-    list(member, '/v1/orders'),
     list(member, '/v1/points/entries'),
+    call(member, 'GET', '/demo/supplier'),
   ]);
   // A running comparison sells products of its own for a moment.
   const onSale = products.filter((product) => !product.id.startsWith('comparison-'));
-  return { balance: points.balance, products: onSale, orders, entries };
+  return { balance: points.balance, products: onSale, orders, entries, supplier };
 }
 
 /**
@@ -80,6 +85,9 @@ export async function join(member) {
 /** @type {(member: string, url: string, key: string) => Promise<void>} */
 export const expireKey = (member, url, key) =>
   call(member, 'DELETE', `/demo/keys/${key}`, undefined, { Authorization: `Bearer ${tokenFor(member, url)}` });
+
+/** @type {(member: string, mishap: string) => Promise<void>} */
+export const setSupplierMishap = (member, mishap) => call(member, 'PUT', '/demo/supplier', JSON.stringify({ mishap }));
 
 /**
  * @type {(member: string, url: string, name: string) =>

@@ -1,49 +1,91 @@
-// Runs the comparison on the server, and draws each row as it arrives.
+// Runs the two comparisons on the server, and draws each row as it arrives.
 
 import { MARKS, badge, byId, count, fill, h, points } from './dom.js';
 import { keyRows, lanes, notes, openView } from './lanes.js';
 
 /**
- * @typedef {{step: string, member: string, key?: string, request: object, status: number, replayed: boolean,
- *   lost: boolean, answer: any}} Exchange
- * @typedef {{orders: number, points_spent: number, told: string, verdict: 'right' | 'safe' | 'wrong', lie?: string,
- *   why: string, steps: import('./lanes.js').Statement[], keys: import('./lanes.js').KeyRow[], exchanges: Exchange[]}} Cell
- * @typedef {{mishap: string, story: string, staged: string, wanted_orders: number, cells: Record<string, Cell>}} Row
+ * @typedef {import('./dom.js').Child} Child
+ * @typedef {{step: string, key?: string, request: object, status: number, replayed: boolean, lost: boolean,
+ *   answer: any}} Exchange
+ * @typedef {{verdict: 'right' | 'safe' | 'wrong', why: string, points_spent: number,
+ *   steps: import('./lanes.js').Statement[]}} Cell
+ * @typedef {Cell & {orders: number, lie?: string, keys: import('./lanes.js').KeyRow[], exchanges: Exchange[]}} OrderCell
+ * @typedef {Cell & {vouchers: number, copies: string[]}} VoucherCell
+ * @typedef {{mishap: string, story: string, staged: string, wanted_orders?: number, cells: Record<string, any>}} Row
+ *
+ * @typedef {object} Comparison
+ * @property {string} prefix Of the ids of its elements.
+ * @property {string} url
+ * @property {Record<string, string>} designs The name of each, by id.
+ * @property {(row: Row) => string} wanted
+ * @property {(cell: any) => string[]} facts
+ * @property {(cell: any) => Child[]} inside
  */
 
-const DESIGNS = [
-  { id: 'none', name: 'No guard' },
-  { id: 'key', name: 'Key only' },
-  { id: 'business_key', name: 'Business key only' },
-  { id: 'lookup_then_save', name: 'Look up, then save' },
-  { id: 'processing_first', name: 'Processing first' },
-  { id: 'both', name: 'Both keys' },
+/** @type {Comparison[]} */
+const COMPARISONS = [
+  {
+    prefix: '',
+    url: '/demo/comparison',
+    designs: {
+      none: 'No guard',
+      key: 'Key only',
+      business_key: 'Business key only',
+      lookup_then_save: 'Look up, then save',
+      processing_first: 'Processing first',
+      both: 'Both keys',
+    },
+    wanted: (row) => count(Number(row.wanted_orders), 'order'),
+    facts: (/** @type {OrderCell} */ cell) => [count(cell.orders, 'order'), ...(cell.lie ? [cell.lie] : [])],
+    inside: (/** @type {OrderCell} */ cell) => [
+      lanes(cell.exchanges.map(copyOf), cell.steps),
+      keyRows(cell.keys),
+      h('details', {}, h('summary', {}, 'The requests and their answers'), ...cell.exchanges.map(exchangeText)),
+    ],
+  },
+  {
+    prefix: 'voucher-',
+    url: '/demo/comparison/vouchers',
+    designs: {
+      call_in_transaction: 'Call inside the transaction',
+      new_reference: 'New reference for each try',
+      refund_on_timeout: 'Refund on a timeout',
+      ours: 'This shop',
+    },
+    wanted: () => 'one paid voucher, or none and the points back',
+    facts: (/** @type {VoucherCell} */ cell) => [count(cell.vouchers, 'voucher'), `${points(cell.points_spent)} points`],
+    inside: (/** @type {VoucherCell} */ cell) => [lanes(cell.copies.map((name) => ({ name, tone: 'plain' })), cell.steps)],
+  },
 ];
 
 /** @type {Record<Cell['verdict'], import('./dom.js').Tone>} */
 const TONES = { right: 'good', safe: 'safe', wrong: 'bad' };
 
-const progress = /** @type {HTMLProgressElement} */ (byId('progress'));
-
-export function startComparison() {
-  const button = byId('compare');
-  fill('designs', h('th', { scope: 'col' }, 'Mishap'), ...DESIGNS.map(({ name }) => h('th', { scope: 'col' }, name)));
-  button.addEventListener('click', async () => {
-    // Unlike disabled, aria-disabled leaves the button its focus.
-    if (button.getAttribute('aria-disabled') === 'true') return;
-    button.setAttribute('aria-disabled', 'true');
-    await compare();
-    button.removeAttribute('aria-disabled');
-  });
-
-  // A shared link names a cell, which exists only after a run.
-  const followLink = () => {
-    if (!location.hash.startsWith('#cell-') || openLinkedCell()) return;
-    button.scrollIntoView();
-    button.click();
-  };
+export function startComparisons() {
+  for (const comparison of COMPARISONS) {
+    const { prefix, designs } = comparison;
+    const button = byId(`${prefix}compare`);
+    fill(`${prefix}designs`, ...['Mishap', ...Object.values(designs)].map((name) => h('th', { scope: 'col' }, name)));
+    button.addEventListener('click', async () => {
+      // Unlike disabled, aria-disabled leaves the button its focus.
+      if (button.getAttribute('aria-disabled') === 'true') return;
+      button.setAttribute('aria-disabled', 'true');
+      await compare(comparison);
+      button.removeAttribute('aria-disabled');
+    });
+  }
   addEventListener('hashchange', followLink);
   followLink();
+}
+
+/** A shared link, #cell-MISHAP-DESIGN, names a cell that exists only after a run. */
+function followLink() {
+  const [kind, , design] = location.hash.split('-');
+  const comparison = COMPARISONS.find(({ designs }) => design in designs);
+  if (kind !== '#cell' || !comparison || openLinkedCell()) return;
+  const button = byId(`${comparison.prefix}compare`);
+  button.scrollIntoView();
+  button.click();
 }
 
 /** Reports whether the cell that the address names exists. */
@@ -54,37 +96,39 @@ function openLinkedCell() {
   return true;
 }
 
-async function compare() {
+/** @param {Comparison} comparison */
+async function compare(comparison) {
+  const { prefix, url, designs } = comparison;
   const started = performance.now();
+  const say = (/** @type {Child[]} */ ...words) => fill(`${prefix}progress-text`, ...words);
   /** @type {Row[]} */
   const rows = [];
-  fill('rows');
-  fill('totals');
-  fill('progress-text', 'Starting…');
-  progress.value = 0;
-  progress.hidden = false;
+  fill(`${prefix}rows`);
+  fill(`${prefix}totals`);
+  say('Starting…');
   try {
-    for await (const row of streamRows()) {
+    for await (const row of streamRows(url)) {
       rows.push(row);
-      byId('table').hidden = false;
-      byId('rows').append(tableRow(row));
+      byId(`${prefix}table`).hidden = false;
+      byId(`${prefix}rows`).append(tableRow(comparison, row));
       openLinkedCell();
-      progress.value = rows.length;
-      fill('progress-text', `Played ${rows.length} of ${progress.max} mishaps…`);
+      say(`Played ${count(rows.length, 'mishap')}…`);
     }
-    const seconds = ((performance.now() - started) / 1000).toFixed(1);
-    fill('progress-text', `Ran ${rows.length * DESIGNS.length} cells in ${seconds} s. Open one to look inside.`);
-    fill('totals', h('th', { scope: 'row' }, 'Wrong outcomes'),
-      ...DESIGNS.map(({ id }) => h('td', {}, String(rows.filter((row) => row.cells[id].verdict === 'wrong').length))));
+    const ids = Object.keys(designs);
+    say(`Ran ${rows.length * ids.length} cells in ${((performance.now() - started) / 1000).toFixed(1)} s. Open one to look inside.`);
+    fill(`${prefix}totals`, h('th', { scope: 'row' }, 'Wrong outcomes'),
+      ...ids.map((id) => h('td', {}, String(rows.filter((row) => row.cells[id].verdict === 'wrong').length))));
   } catch (error) {
-    const reason = error instanceof TypeError ? 'The server is not answering.' : /** @type {Error} */ (error).message;
-    fill('progress-text', badge('bad', 'Stopped'), ` ${reason}`);
+    say(badge('bad', 'Stopped'), ` ${error instanceof TypeError ? 'The server is not answering.' : /** @type {Error} */ (error).message}`);
   }
 }
 
-/** @returns {AsyncGenerator<Row>} */
-async function* streamRows() {
-  const response = await fetch('/demo/comparison', { method: 'POST', headers: { Accept: 'application/x-ndjson' } });
+/**
+ * @param {string} url
+ * @returns {AsyncGenerator<Row>}
+ */
+async function* streamRows(url) {
+  const response = await fetch(url, { method: 'POST', headers: { Accept: 'application/x-ndjson' } });
   if (!response.body) throw new Error(`The server answered ${response.status}.`);
   const reader = response.body.getReader();
   const decoder = new TextDecoder();
@@ -109,40 +153,28 @@ function parseRow(line) {
   return parsed;
 }
 
-/** @param {Row} row */
-function tableRow(row) {
+/** @type {(comparison: Comparison, row: Row) => HTMLElement} */
+function tableRow({ designs, wanted, facts, inside }, row) {
   return h('tr', {},
-    h('th', { scope: 'row' }, row.story, h('small', {}, `Wanted: ${count(row.wanted_orders, 'order')}.`)),
-    ...DESIGNS.map(({ id, name }) => {
-      const cell = row.cells[id];
+    h('th', { scope: 'row' }, row.story, h('small', {}, `Wanted: ${wanted(row)}.`)),
+    ...Object.entries(designs).map(([design, name]) => {
+      /** @type {Cell} */
+      const cell = row.cells[design];
+      const id = `cell-${row.mishap}-${design}`;
       const tone = TONES[cell.verdict];
-      const attributes = {
-        id: `cell-${row.mishap}-${id}`,
-        class: `cell ${tone}`,
-        'aria-haspopup': 'dialog',
-        'aria-label': `${name}: ${cell.verdict}, ${count(cell.orders, 'order')}${cell.lie ? `, ${cell.lie}` : ''}`,
-        click: () => openCell(`cell-${row.mishap}-${id}`, row, name, cell),
+      const outcome = `${cell.verdict}: ${facts(cell).join(', ')}`;
+      const click = () => {
+        history.replaceState(null, '', `#${id}`);
+        openView(id, name, badge(tone, outcome))(
+          h('p', {}, h('strong', {}, row.story), ` Wanted: ${wanted(row)}. Spent: ${points(cell.points_spent)} points.`),
+          h('p', { class: `why ${tone}` }, cell.why),
+          h('p', { class: 'aside' }, `${row.staged} Time runs downwards. `, h('a', { href: `#${id}` }, 'Link to this cell')),
+          ...inside(cell),
+          notes(cell.steps));
       };
-      return h('td', {}, h('button', attributes,
-        h('strong', {}, `${MARKS[tone]} ${cell.verdict}`),
-        h('span', {}, count(cell.orders, 'order')),
-        cell.lie ? h('span', {}, cell.lie) : false));
+      return h('td', {}, h('button', { id, class: `cell ${tone}`, 'aria-haspopup': 'dialog', 'aria-label': `${name}, ${outcome}`, click },
+        h('strong', {}, `${MARKS[tone]} ${cell.verdict}`), ...facts(cell).map((fact) => h('span', {}, fact))));
     }));
-}
-
-/** @type {(id: string, row: Row, design: string, cell: Cell) => void} */
-function openCell(id, row, design, cell) {
-  const tone = TONES[cell.verdict];
-  history.replaceState(null, '', `#${id}`);
-  openView(id, design, badge(tone, `${cell.verdict}: ${cell.lie || count(cell.orders, 'order')}`))(
-    h('p', {}, h('strong', {}, row.story),
-      ` Wanted ${count(row.wanted_orders, 'order')}. The database has ${cell.orders}, for ${points(cell.points_spent)} points.`),
-    h('p', { class: `why ${tone}` }, cell.why),
-    h('p', { class: 'aside' }, `${row.staged} Time runs downwards. `, h('a', { href: `#${id}` }, 'Link to this cell')),
-    lanes(cell.exchanges.map(copyOf), cell.steps),
-    keyRows(cell.keys),
-    notes(cell.steps),
-    h('details', {}, h('summary', {}, 'The requests and their answers'), ...cell.exchanges.map(exchangeText)));
 }
 
 /** @type {(exchange: Exchange) => import('./lanes.js').Copy} */

@@ -100,7 +100,7 @@ export function openJournal(member, onChange) {
  */
 export function effectsOf(stories, entries) {
   const statement = [...entries].reverse();
-  const sent = [...stories].reverse().flatMap((story) => story.steps.map((step) => ({ step, kind: kindOf(story.request) })));
+  const sent = [...stories].reverse().flatMap((story) => story.steps.map((step) => ({ step, ...story.request, kind: kindOf(story.request) })));
   /** @type {Map<Step, Entry>} */
   const effects = new Map();
 
@@ -109,10 +109,12 @@ export function effectsOf(stories, entries) {
     const entry = statement.find((e) => e.kind === kind && (kind === 'grant' ? e.id : e.order_id) === step.body.id);
     if (entry) effects.set(step, entry);
   }
-  for (const { step, kind } of sent) {
+  for (const { step, kind, url } of sent) {
     if (step.status === null || (step.status > 0 && step.status < 500)) continue;
     const taken = new Set(effects.values());
-    const entry = statement.slice(step.from, step.until).find((e) => e.kind === kind && !taken.has(e));
+    // The supplier's refusal is a refund too, but of another order.
+    const fits = (/** @type {Entry} */ e) => e.kind === kind && (kind !== 'refund' || url.includes(String(e.order_id)));
+    const entry = statement.slice(step.from, step.until).find((e) => fits(e) && !taken.has(e));
     if (entry) effects.set(step, entry);
   }
   return effects;

@@ -2,7 +2,7 @@
 
 import { join, readBooks, tokenFor } from './api.js';
 import { createClient, newKey } from './client.js';
-import { startComparison } from './comparison.js';
+import { startComparisons } from './comparison.js';
 import { byId } from './dom.js';
 import { titleOf } from './explain.js';
 import { effectsOf, openJournal } from './journal.js';
@@ -10,6 +10,7 @@ import { startShop } from './shop.js';
 import { createStage } from './stage.js';
 import { question, showStatus, verdict } from './status.js';
 import { openStore } from './store.js';
+import { startSupplier } from './supplier.js';
 import { readSwitches, startSwitches } from './switches.js';
 import { startTimeline } from './timeline.js';
 
@@ -17,6 +18,7 @@ import { startTimeline } from './timeline.js';
 
 const MEMBER_SAVED_AS = 'pointshop.member';
 const RECONNECT_MS = 2000;
+const PENDING_MS = 700;
 // Scrolling any sooner would move the button from under a second tap.
 const REVEAL_MS = 600;
 
@@ -24,13 +26,13 @@ const member = localStorage.getItem(MEMBER_SAVED_AS) || `guest-${newKey().slice(
 localStorage.setItem(MEMBER_SAVED_AS, member);
 
 /** @type {import('./api.js').Books} */
-let books = { balance: 0, products: [], orders: [], entries: [] };
+let books = { balance: 0, products: [], orders: [], entries: [], supplier: { orders: {} } };
 /** @type {import('./status.js').Status} What the bar says once nothing is unsettled. */
 let lastWord = { state: 'idle', text: '' };
 let askedAbout = '';
 let running = 0;
 let reading = Promise.resolve();
-let reconnect = 0;
+let nextRead = 0;
 
 const store = openStore('pointshop');
 const client = createClient({ member, store, token: async () => tokenFor(member, '/') });
@@ -38,13 +40,14 @@ const showTimeline = startTimeline(member);
 const journal = openJournal(member, () => showTimeline(journal.stories, books));
 const otherTabs = new BroadcastChannel(`pointshop.${member}`);
 const stage = createStage(member, store, journal, refresh);
+const showSupplier = startSupplier(member, refresh);
 const showShop = startShop(member, (request) => {
   setTimeout(revealTimeline, REVEAL_MS);
   run(request, () => stage.confirm(request, readSwitches()));
 });
 
 startSwitches();
-startComparison();
+startComparisons();
 otherTabs.onmessage = () => refresh().then(showRest);
 byId('resend').addEventListener('click', () => carryOn(() => stage.resend(askedAbout, readSwitches())));
 byId('drop').addEventListener('click', async () => {
@@ -134,18 +137,21 @@ function refresh() {
 }
 
 function read() {
-  clearTimeout(reconnect);
+  clearTimeout(nextRead);
   const endCheck = journal.beginCheck(running === 0);
   return readOrJoin().then(
     (latest) => {
       books = latest;
       byId('away').hidden = true;
       showShop(books);
+      showSupplier(books);
       endCheck(books.entries);
+      // The order's saved answer says "pending" for ever. Only reading the order tells how it ended.
+      if (books.orders.some(({ status }) => status === 'pending')) nextRead = setTimeout(refresh, PENDING_MS);
     },
     () => {
       byId('away').hidden = false;
-      reconnect = setTimeout(refresh, RECONNECT_MS);
+      nextRead = setTimeout(refresh, RECONNECT_MS);
     });
 }
 

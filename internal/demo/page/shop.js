@@ -11,7 +11,7 @@ import { badge, byId, fill, h, points, signed } from './dom.js';
  * @typedef {import('./api.js').Product} Product
  */
 
-const PICTURED = ['tumbler', 'eco-bag', 'welcome-coupon'];
+const PICTURED = ['tumbler', 'eco-bag', 'welcome-coupon', 'coffee-voucher'];
 const CHECKOUT_SAVED_AS = 'pointshop.checkout';
 
 /**
@@ -48,13 +48,15 @@ export function startShop(member, confirm) {
   return (latest) => {
     books = latest;
     fill('balance', points(books.balance));
-    fill('products', ...books.products.map(productCard));
+    const parcels = books.products.filter((product) => !product.voucher_sku);
+    fill('products', ...parcels.map(productCard));
+    fill('vouchers', ...books.products.filter((product) => product.voucher_sku).map(productCard));
     fill('orders', ...books.orders.map(orderLine));
     fill('statement', ...books.entries.map(entryLine));
 
     const picked = choice.value;
-    fill('checkout-product', ...books.products.map(({ id, name }) => h('option', { value: id }, name)));
-    if (books.products.some(({ id }) => id === picked)) choice.value = picked;
+    fill('checkout-product', ...parcels.map(({ id, name }) => h('option', { value: id }, name)));
+    if (parcels.some(({ id }) => id === picked)) choice.value = picked;
     showCheckout();
   };
 
@@ -86,7 +88,8 @@ export function startShop(member, confirm) {
     return h('li', {},
       h('div', {},
         h('span', {}, `${order.quantity} × ${order.product_name}`),
-        h('small', {}, order.id)),
+        h('small', {}, order.id),
+        order.voucher ? h('code', {}, order.voucher.code) : false),
       order.status === 'placed'
         ? h('button', { id, 'aria-label': `Cancel order ${order.id}`, click: () => confirm(cancelRequest(order)) }, 'Cancel')
         : h('span', { id, tabindex: '-1', class: 'badge plain' }, order.status));

@@ -47,5 +47,6 @@ export function verdict(title, { status, body }, charges) {
     const times = charges === 2 ? 'twice' : `${charges} times`;
     return { state: 'done', alarm: true, text: `“${title}” is settled, but you were charged ${times}. The client saw only one success.` };
   }
-  return { state: 'done', text: `“${title}” is settled: ${status < 300 ? 'it succeeded' : String(body.title).toLowerCase()}.` };
+  const success = body.status === 'pending' ? 'the order is accepted, and the timeline follows its voucher' : 'it succeeded';
+  return { state: 'done', text: `“${title}” is settled: ${status < 300 ? success : String(body.title).toLowerCase()}.` };
 }

@@ -6,6 +6,7 @@ import { badge, count, fill, h, points, signed } from './dom.js';
 import { explain, titleOf } from './explain.js';
 import { effectsOf } from './journal.js';
 import { keyRows, lanes, notes, openView } from './lanes.js';
+import { supplierLine } from './supplier.js';
 
 /**
  * @typedef {import('./journal.js').Story} Story
@@ -25,12 +26,15 @@ export function startTimeline(member) {
 
   return (stories, books) => {
     effects = effectsOf(stories, books.entries);
-    fill('timeline', ...stories.map((story) => storyCard(story, titleOf(story.request, books.products))));
+    fill('timeline', ...stories.map((story) => storyCard(story, books)));
   };
 
-  /** @type {(story: Story, title: string) => HTMLElement} */
-  function storyCard(story, title) {
-    const changes = story.steps.filter((step) => effects.has(step)).length;
+  /** @type {(story: Story, books: import('./api.js').Books) => HTMLElement} */
+  function storyCard(story, { products, orders, supplier }) {
+    const title = titleOf(story.request, products);
+    const entries = story.steps.flatMap((step) => effects.get(step) || []);
+    const vouchers = orders.filter((order) => order.ship_to === null && entries.some((entry) => entry.order_id === order.id));
+    const changes = entries.length + vouchers.filter(({ status }) => status === 'cancelled').length;
     return h('article', { class: 'story' },
       h('header', {},
         h('h3', {}, title),
@@ -42,7 +46,7 @@ export function startTimeline(member) {
           stepLine(story, step, effects, button),
           step.dayLater && h('li', { class: 'interlude' }, 'A day passes. The key expires, and the client stops resending unasked.'),
         ];
-      })));
+      }), ...vouchers.reverse().map((order) => supplierLine(order, supplier))));
   }
 
   /**

@@ -1,0 +1,204 @@
+package demo
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/pointshop/internal/demo/supplier"
+	"example.com/pointshop/internal/voucher"
+)
+
+const labSKU = "demo-comparison"
+
+// A voucherMishap strikes the first call to the supplier.
+type voucherMishap struct {
+	name, story, staged string
+
+	supplier supplier.Mishap
+	crash    crash
+}
+
+var voucherMishaps = []voucherMishap{
+	{
+		"lost_answer", "The supplier issues the voucher, but its answer is lost.",
+		"The first answer is replaced by a 502.", supplier.LoseAnswer, 0,
+	},
+	{
+		"crash_after_call", "The supplier issues the voucher, and the shop crashes before it saves the code.",
+		"No process dies: after its call, the first try sends nothing more.", supplier.None, afterCall,
+	},
+	{
+		"refusal", "The supplier refuses, because the voucher is sold out.",
+		"The supplier is told to refuse.", supplier.Refuse, 0,
+	},
+	{
+		"late_request", "The request is delayed for longer than the shop will wait, and then reaches the supplier.",
+		"The first call gets a 504, the shop's waiting time is cut to nothing, and the request is delivered last.", supplier.Late, 0,
+	},
+}
+
+type voucherCell struct {
+	Vouchers    int      `json:"vouchers"`     // in the supplier's books
+	PointsSpent int64    `json:"points_spent"` // less refunds
+	Verdict     string   `json:"verdict"`      // right or wrong
+	Why         string   `json:"why"`
+	Copies      []string `json:"copies"` // the name of each lane
+	Steps       []step   `json:"steps"`
+}
+
+// compareVouchers plays every voucher mishap against every way to call the supplier.
+// It has a supplier of its own, which no visitor's switch can reach.
+func compareVouchers(l *lab, _ bool, report func(any) error) error {
+	token := rand.Text()
+	service, err := supplier.Open(l.ctx, l.pool, token)
+	if err != nil {
+		return err
+	}
+	defer service.Close()
+
+	l.offer(l.voucherID(), true, object{"voucher_sku": labSKU})
+	defer l.offer(l.voucherID(), false, nil)
+
+	for i, m := range voucherMishaps {
+		cells := map[string]voucherCell{}
+		for j, d := range voucherDesigns {
+			t := &voucherTrial{lab: l, design: d, mishap: m, supplier: service, member: fmt.Sprintf("%s-%d-%d", l.name, i, j)}
+			t.play(token)
+			cells[d.name] = t.judge()
+		}
+		if err := report(object{"mishap": m.name, "story": m.story, "staged": m.staged, "cells": cells}); err != nil {
+			return fmt.Errorf("play %s: %w", m.name, err)
+		}
+	}
+	return nil
+}
+
+// A voucherTrial buys one voucher for a fresh member. It is also the network
+// between the shop and the supplier, where it notes each call.
+type voucherTrial struct {
+	*lab
+	design   voucherDesign
+	mishap   voucherMishap
+	member   string
+	supplier *supplier.Supplier
+	config   voucher.Config
+	client   *voucher.Supplier
+
+	job       voucher.Job
+	reference string // the order's own
+	trace     trace
+
+	mu         sync.Mutex
+	copies     []string
+	references []string // all that the supplier was asked about
+	delayed    *http.Request
+}
+
+func (t *voucherTrial) play(token string) {
+	network := httptest.NewServer(t)
+	defer network.Close()
+	t.client = voucher.NewSupplier(network.URL, token, comparisonTimeout)
+	t.config = voucher.Config{
+		URL: network.URL, Token: token, Timeout: comparisonTimeout, Patience: time.Hour,
+		Log: slog.New(slog.DiscardHandler), Observe: func(voucher.Outcome) {},
+	}
+	t.grant(t.member, "welcome")
+
+	first, second := "Order", "The client's resend"
+	if t.design.queued {
+		t.check(t.placeWithJob(t.newLane("Order", 0).in(t.ctx)))
+		first, second = "The job's first try", "The job's second try"
+	}
+	if t.design.try(t, t.newLane(first, t.mishap.crash).in(t.ctx)) != nil {
+		if t.mishap.supplier == supplier.Late {
+			t.config.Patience = 0
+		}
+		t.check(t.design.try(t, t.newLane(second, 0).in(t.ctx)))
+	}
+
+	t.mu.Lock()
+	delayed := t.delayed
+	t.mu.Unlock()
+	if delayed != nil {
+		t.newLane("The late request", 0)
+		t.ServeHTTP(httptest.NewRecorder(), delayed)
+	}
+}
+
+func (t *voucherTrial) newLane(name string, crash crash) *lane {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.copies = append(t.copies, name)
+	return &lane{trace: &t.trace, copy: len(t.copies), crash: crash}
+}
+
+// ServeHTTP carries one call. Calls come one at a time, so each belongs to the newest lane.
+func (t *voucherTrial) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	var behind http.Handler = t.supplier
+	switch {
+	case len(t.references) > 0:
+		t.supplier.SetMishap(supplier.None)
+	case t.mishap.supplier == supplier.Late: // the supplier's own delay goes by the clock, and this one by the story
+		behind = http.HandlerFunc(t.delay)
+	default:
+		t.supplier.SetMishap(t.mishap.supplier)
+	}
+	answer, c := serveCall(behind, r)
+
+	if !slices.Contains(t.references, c.reference) {
+		t.references = append(t.references, c.reference)
+	}
+	newest := lane{trace: &t.trace, copy: len(t.copies)}
+	newest.add(fmt.Sprintf("%s (reference R%d)", c.Label, 1+slices.Index(t.references, c.reference)), "", c.Result)
+	pass(w, answer)
+}
+
+func (t *voucherTrial) delay(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	t.check(err)
+	t.delayed = r.Clone(context.WithoutCancel(r.Context()))
+	t.delayed.Body = io.NopCloser(bytes.NewReader(body))
+	w.WriteHeader(http.StatusGatewayTimeout)
+}
+
+// judge compares the supplier's books with the shop's.
+func (t *voucherTrial) judge() voucherCell {
+	c := voucherCell{Verdict: "wrong", Copies: t.copies, Steps: t.trace.read()}
+	var delivered int
+	t.check(t.pool.QueryRow(t.ctx, `
+		SELECT (SELECT count(code) FROM demo_supplier.vouchers WHERE reference = ANY ($2)),
+		       (SELECT count(*) FROM orders WHERE member_id = $1 AND status = 'delivered'),
+		       (SELECT coalesce(-sum(amount), 0)::bigint FROM point_entries WHERE member_id = $1 AND kind <> 'grant')`,
+		t.member, t.references).Scan(&c.Vouchers, &delivered, &c.PointsSpent))
+	if c.Vouchers <= 1 && delivered == c.Vouchers && c.PointsSpent == int64(c.Vouchers)*labPrice {
+		c.Verdict = "right"
+	}
+
+	switch {
+	case c.Vouchers > 1 && !t.design.queued:
+		c.Why = "The rollback undid the order and its reference but not the call, so the resend asked under a new reference, and the shop pays for a voucher that nobody has."
+	case c.Vouchers > 1:
+		c.Why = "The supplier cannot tell that two references mean one order, so the shop pays for a voucher that nobody has."
+	case c.Verdict == "wrong":
+		c.Why = "The points went back although nobody knew the outcome, so the shop pays for a voucher that no points paid for."
+	case c.Vouchers == 1:
+		c.Why = "The reference was committed before the first call, so the second try asked under the same one and got the same voucher."
+	case t.delayed != nil:
+		c.Why = "The points went back only after the supplier had promised never to issue this reference, so it refused the late request."
+	default:
+		c.Why = "A refusal is a decision: no voucher exists, so the points can go back."
+	}
+	return c
+}
