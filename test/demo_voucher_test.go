@@ -57,6 +57,7 @@ func TestVoucherComparisonIgnoresTheVisitorsSwitch(t *testing.T) {
 	assert.Equal(t, wantedVoucherComparison, got)
 	assert.Equal(t, 2*vouchers, s.count(`SELECT count(code) FROM demo_supplier.vouchers`))
 	assert.Zero(t, s.count(`SELECT count(*) FROM orders WHERE status = 'pending'`))
+	assert.Equal(t, 2*12, s.count(`SELECT count(*) FROM river_job WHERE scheduled_at > created_at + '30 s'`), "jobs kept from the shop's worker")
 	assert.NotContains(t, string(runs[0].body), "DEMO-", "a voucher's code")
 
 	const ask, void = "ask the supplier for the voucher (reference R1)", "ask the supplier never to issue it (reference R1)"
