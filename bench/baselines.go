@@ -15,6 +15,7 @@ import (
 	"example.com/pointshop/internal/idempotency"
 	"example.com/pointshop/internal/metrics"
 	"example.com/pointshop/internal/order"
+	"example.com/pointshop/internal/queue"
 	"example.com/pointshop/internal/web"
 )
 
@@ -31,7 +32,7 @@ func serveBaseline(ctx context.Context) error {
 		lookUp:      lookUpThenSave(pool),
 	}[*baseline]
 	log := slog.New(slog.NewJSONHandler(os.Stderr, nil))
-	router := orderRoute(handler, web.Log(log), metrics.New(pool).Observe)
+	router := orderRoute(handler, web.Log(log), metrics.New(pool, queue.New(1, 0)).Observe)
 	return http.ListenAndServe(os.Getenv("ADDR"), router)
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"example.com/pointshop/internal/idempotency"
 	"example.com/pointshop/internal/order"
+	"example.com/pointshop/internal/queue"
 	"example.com/pointshop/internal/web"
 )
 
@@ -53,7 +54,7 @@ func recordOrder(ctx context.Context, s *shop) (*recording, error) {
 	request.Header.Set("Authorization", "Bearer "+tokens()[recordedMember])
 	request.Header.Set(idempotency.KeyHeader, recordedKey)
 	answer := httptest.NewRecorder()
-	api := order.API{Pool: pool, Keys: idempotency.NewStore(pool, idempotency.Config{})}
+	api := order.API{Pool: pool, Keys: web.Keys{Store: idempotency.NewStore(pool, idempotency.Config{}), Queue: queue.New(16, idempotency.DefaultTimeout)}}
 	orderRoute(web.Handler(api.Place)).ServeHTTP(answer, request)
 
 	if answer.Code != http.StatusCreated {

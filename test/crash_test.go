@@ -14,6 +14,7 @@ import (
 	"example.com/pointshop/internal/auth"
 	"example.com/pointshop/internal/idempotency"
 	orders "example.com/pointshop/internal/order"
+	"example.com/pointshop/internal/queue"
 	"example.com/pointshop/internal/web"
 )
 
@@ -83,11 +84,11 @@ func TestNeitherAHangUpNorTheDeadlineInterruptsCommit(t *testing.T) {
 // The binary has no way to make it panic, so this serves the same parts with a panic added.
 func TestPanicInBusinessCodeLeavesNothing(t *testing.T) {
 	s := newShop(t)
-	keys := idempotency.NewStore(s.db, idempotency.Config{})
+	keys := web.Keys{Store: idempotency.NewStore(s.db, idempotency.Config{}), Queue: queue.New(4, patience)}
 	router := web.NewRouter(web.Observe(), web.Require(auth.JWT([]byte(secret)), auth.Member))
 	router.Handle("POST /v1/orders", web.Handler(func(ctx context.Context, in *web.Input) (web.Response, error) {
 		req := orders.ReadRequest(in)
-		return web.Once(ctx, keys, in, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
+		return keys.Once(ctx, in, queue.Rows{Member: req.Member}, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
 			_, err := orders.Place(ctx, tx, req)
 			assert.NoError(t, err)
 			panic("a bug after the last write")

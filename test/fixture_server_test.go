@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -122,6 +123,14 @@ func (srv *server) awaitLog(pattern string) (match []string) {
 		return match != nil
 	})
 	return match
+}
+
+func (srv *server) metrics() string {
+	response, err := client.Get(srv.awaitLog(`"serving metrics","url":"([^"]+)"`)[1])
+	require.NoError(srv.t, err)
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	return string(text)
 }
 
 func (srv *server) hasExited() bool {

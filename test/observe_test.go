@@ -2,7 +2,6 @@ package test
 
 import (
 	"encoding/json"
-	"io"
 	"strings"
 	"testing"
 
@@ -58,12 +57,9 @@ func TestMetricsCountByPatternOutcomeAndCode(t *testing.T) {
 	s.expect(newRequest("", "CHOSEN", "/chosen-by-the-caller"), "404 not_found")
 	s.expect(get("", "/metrics"), "404 not_found")
 
-	response, err := client.Get(s.awaitLog(`"serving metrics","url":"([^"]+)"`)[1])
-	require.NoError(t, err)
-	defer response.Body.Close()
-	text, _ := io.ReadAll(response.Body)
+	text := s.metrics()
 
-	assert.Subset(t, strings.Split(string(text), "\n"), []string{
+	assert.Subset(t, strings.Split(text, "\n"), []string{
 		`pointshop_http_requests_total{method="POST",route="/v1/orders",status="201"} 2`,
 		`pointshop_http_requests_total{method="GET",route="/v1/orders/{order}",status="404"} 1`,
 		`pointshop_http_requests_total{method="other",route="unmatched",status="404"} 2`,
@@ -75,7 +71,7 @@ func TestMetricsCountByPatternOutcomeAndCode(t *testing.T) {
 		`pointshop_refusals_total{code="insufficient_points"} 1`,
 		`pointshop_pool_max_connections 8`,
 	})
-	assert.NotContains(t, strings.ToLower(string(text)), "chosen")
+	assert.NotContains(t, strings.ToLower(text), "chosen")
 }
 
 func TestCORSLetsAListedOriginUseKeys(t *testing.T) {

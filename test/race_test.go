@@ -33,12 +33,13 @@ func TestTwentyMembersRaceForThreeUnits(t *testing.T) {
 
 func TestBalanceCoversOnlyThreeOfTwentyOrders(t *testing.T) {
 	s := newShop(t)
+	servers := []*server{s.server, s.start(), s.start()}
 	release := s.stall("ann")
 	done := make(chan []answer)
 	go func() {
-		done <- race(20, func(i int) request { return order("ann", numbered("K", i), "mug", 1) }, s.server)
+		done <- race(20, func(i int) request { return order("ann", numbered("K", i), "mug", 1) }, servers...)
 	}()
-	s.awaitWaiting(8) // the whole pool is in flight before any of them pays
+	s.awaitWaiting(6) // two on each server are in flight before any of them pays
 	release()
 	answers := <-done
 
@@ -103,18 +104,6 @@ func TestStockIsNeverSoldOnOldTerms(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestStockThatComesBackMidOrderIsSold(t *testing.T) {
-	s := newShop(t)
-	s.expect(putProduct("rare", 30, 0), "201")
-
-	commit := s.hold(`UPDATE products SET supply = 1 WHERE id = 'rare'`)
-	pending := s.sendAsync(order("ann", "K", "rare", 1))
-	s.awaitWaiting(1)
-	commit()
-	assert.Equal(t, "201", pending().String())
-	assert.Zero(t, s.stock("rare"))
 }
 
 func TestEntriesAreInTheOrderOfTheLockNotOfBegin(t *testing.T) {

@@ -1,7 +1,6 @@
 package test
 
 import (
-	"io"
 	"net/http"
 	"testing"
 
@@ -12,14 +11,7 @@ import (
 )
 
 func TestVoucherIsPendingAndThenDeliveredToItsMemberAlone(t *testing.T) {
-	v := newVoucherShop(t, "LOG_LEVEL=debug", "METRICS_ADDR=127.0.0.1:0")
-	metrics := func() string {
-		response, err := client.Get(v.awaitLog(`"serving metrics","url":"([^"]+)"`)[1])
-		require.NoError(t, err)
-		defer response.Body.Close()
-		text, _ := io.ReadAll(response.Body)
-		return string(text)
-	}
+	v := newVoucherShop(t, "LOG_LEVEL=debug", withMetrics)
 	v.supplier.SetMishap(supplier.Down)
 	placed := v.expect(buyVoucher("ann", "K"), "201")
 	id := placed.text("id")
@@ -30,7 +22,7 @@ func TestVoucherIsPendingAndThenDeliveredToItsMemberAlone(t *testing.T) {
 	}
 	assert.Subset(t, placed.json, object{"status": "pending", "ship_to": nil})
 	assert.Equal(t, []string{id}, v.expect(get(operator, "/v1/admin/orders?status=pending"), "200").column("id"))
-	assert.NotContains(t, metrics(), "oldest_pending_order_age_seconds 0\n")
+	assert.NotContains(t, v.metrics(), "oldest_pending_order_age_seconds 0\n")
 	expectFrozen("pending")
 
 	v.supplier.SetMishap(supplier.None)
@@ -40,11 +32,11 @@ func TestVoucherIsPendingAndThenDeliveredToItsMemberAlone(t *testing.T) {
 	assertSameAnswer(t, placed, v.expect(buyVoucher("ann", "K"), "201 replayed"))
 	v.expectBooks("ann", 1, 80)
 
-	assert.Contains(t, metrics(), `pointshop_supplier_calls_total{outcome="issued"} 1`)
-	assert.Contains(t, metrics(), "oldest_pending_order_age_seconds 0\n")
+	assert.Contains(t, v.metrics(), `pointshop_supplier_calls_total{outcome="issued"} 1`)
+	assert.Contains(t, v.metrics(), "oldest_pending_order_age_seconds 0\n")
 	queue := v.expect(get(operator, "/v1/admin/orders"), "200")
 	assert.Equal(t, []string{"delivered"}, queue.column("status"))
-	assert.NotContains(t, string(queue.body)+metrics()+v.log.String(), code)
+	assert.NotContains(t, string(queue.body)+v.metrics()+v.log.String(), code)
 	assert.NotContains(t, v.log.String(), supplierToken)
 	assert.Zero(t, v.count(`SELECT count(*) FROM river_job j WHERE strpos(j::text, $1) > 0`, code))
 }

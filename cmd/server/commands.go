@@ -9,8 +9,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"example.com/pointshop/internal/audit"
 	"example.com/pointshop/internal/auth"
 	"example.com/pointshop/internal/database"
@@ -19,7 +17,11 @@ import (
 )
 
 func migrate(ctx context.Context) error {
-	pool, err := openDatabase(ctx)
+	url, err := databaseURL()
+	if err != nil {
+		return err
+	}
+	pool, err := database.Open(ctx, url)
 	if err != nil {
 		return err
 	}
@@ -33,7 +35,11 @@ func migrate(ctx context.Context) error {
 }
 
 func runAudit(ctx context.Context) error {
-	pool, err := openDatabase(ctx)
+	url, err := databaseURL()
+	if err != nil {
+		return err
+	}
+	pool, err := database.OpenToRead(ctx, url)
 	if err != nil {
 		return err
 	}
@@ -109,12 +115,4 @@ func healthcheck(ctx context.Context) error {
 		return fmt.Errorf("not ready: /readyz answered %s", response.Status)
 	}
 	return nil
-}
-
-func openDatabase(ctx context.Context) (*pgxpool.Pool, error) {
-	url, err := databaseURL()
-	if err != nil {
-		return nil, err
-	}
-	return database.Open(ctx, url)
 }

@@ -10,18 +10,19 @@ import (
 	"example.com/pointshop"
 	"example.com/pointshop/internal/address"
 	"example.com/pointshop/internal/auth"
+	"example.com/pointshop/internal/database"
 	"example.com/pointshop/internal/idempotency"
 	"example.com/pointshop/internal/order"
 	"example.com/pointshop/internal/point"
 	"example.com/pointshop/internal/product"
+	"example.com/pointshop/internal/queue"
 	"example.com/pointshop/internal/voucher"
 	"example.com/pointshop/internal/web"
 )
 
 // routes is every route of the shop. Each POST takes an idempotency key.
-func routes(s settings, pool *pgxpool.Pool, vouchers *voucher.Worker, verify auth.Verifier, observers ...func(web.Record)) *chi.Mux {
+func routes(s settings, pool *pgxpool.Pool, keys web.Keys, vouchers *voucher.Worker, verify auth.Verifier, observers ...func(web.Record)) *chi.Mux {
 	var (
-		keys      = keyStore(s, pool)
 		orders    = order.API{Pool: pool, Keys: keys, Vouchers: vouchers}
 		points    = point.API{Pool: pool, Keys: keys}
 		products  = product.API{Pool: pool, HasSupplier: vouchers != nil}
@@ -60,8 +61,11 @@ func routes(s settings, pool *pgxpool.Pool, vouchers *voucher.Worker, verify aut
 	return router
 }
 
-func keyStore(s settings, pool *pgxpool.Pool) *idempotency.Store {
-	return idempotency.NewStore(pool, idempotency.Config{TTL: s.keyTTL, Timeout: s.requestTimeout})
+func newKeys(s settings, pool *pgxpool.Pool) web.Keys {
+	return web.Keys{
+		Store: idempotency.NewStore(pool, idempotency.Config{TTL: s.keyTTL, Timeout: s.requestTimeout}),
+		Queue: queue.New(int(pool.Stat().MaxConns()), s.requestTimeout),
+	}
 }
 
 func alive(context.Context, *web.Input) (web.Response, error) {
@@ -70,7 +74,7 @@ func alive(context.Context, *web.Input) (web.Response, error) {
 
 func ready(pool *pgxpool.Pool) web.Public {
 	return func(ctx context.Context, in *web.Input) (web.Response, error) {
-		if err := pool.Ping(ctx); err != nil {
+		if err := database.Ready(ctx, pool); err != nil {
 			return web.Response{}, err
 		}
 		return alive(ctx, in)

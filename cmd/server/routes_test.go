@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/pointshop"
+	"example.com/pointshop/internal/web"
 )
 
 func TestSpecListsExactlyTheRoutes(t *testing.T) {
@@ -25,7 +26,7 @@ func TestSpecListsExactlyTheRoutes(t *testing.T) {
 			}
 		}
 	}
-	require.NoError(t, chi.Walk(routes(settings{}, nil, nil, nil), func(method, path string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+	require.NoError(t, chi.Walk(routes(settings{}, nil, web.Keys{}, nil, nil), func(method, path string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
 		routed = append(routed, method+" "+path)
 		return nil
 	}))

@@ -49,7 +49,8 @@ func serve(ctx context.Context) error {
 		return err
 	}
 
-	meters := metrics.New(pool)
+	keys := newKeys(s, pool)
+	meters := metrics.New(pool, keys.Queue)
 	verify := auth.JWT(s.jwtSecret)
 	if s.demo {
 		verify = demo.Tokens(verify)
@@ -72,11 +73,11 @@ func serve(ctx context.Context) error {
 		}
 		defer vouchers.Close()
 	}
-	router := routes(s, pool, vouchers, verify, web.Log(log), meters.Observe)
+	router := routes(s, pool, keys, vouchers, verify, web.Log(log), meters.Observe)
 	var handler http.Handler = router
 
 	if s.demo {
-		shopOn := func(pool *pgxpool.Pool) *chi.Mux { return routes(s, pool, vouchers, verify) }
+		shopOn := func(pool *pgxpool.Pool) *chi.Mux { return routes(s, pool, newKeys(s, pool), vouchers, verify) }
 		gateway, err := demo.Install(ctx, router, demo.Config{Pool: pool, Verify: verify, Timeout: s.requestTimeout, ShopOn: shopOn, StandIn: standIn})
 		if err != nil {
 			return err
@@ -111,7 +112,7 @@ func serve(ctx context.Context) error {
 	log.Info("listening", "url", "http://"+listener.Addr().String())
 	group.Go(func() error { return serveHTTP(ctx, listener, handler, s.requestTimeout, log) })
 	group.Go(func() error {
-		keyStore(s, pool).Reap(ctx, log)
+		keys.Store.Reap(ctx, log)
 		log.Info("shutting down")
 		return nil
 	})

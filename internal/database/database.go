@@ -2,36 +2,57 @@
 package database
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/multitracer"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-const (
-	defaultPoolSize = 16
+const defaultPoolSize = 16
 
-	// A database that is silent for this long is treated as away, so that a
-	// dead connection does not use up the deadline of request after request.
-	connectTimeout = 5 * time.Second
-	pingTimeout    = time.Second
-
-	// pgx interrupts a statement by closing its connection. A busy shop cannot
-	// afford a new one for each request that gives up, so a statement that has
-	// been sent gets this long to finish.
-	statementGrace = time.Second
-)
-
-// Open connects to the database at url and checks that the shop can use it.
+// Open connects to the primary at url, and checks that the shop can use it.
 func Open(ctx context.Context, url string, tracers ...pgx.QueryTracer) (*pgxpool.Pool, error) {
+	config, err := parse(url)
+	if err != nil {
+		return nil, err
+	}
+	followPrimary(config)
+	hooks := multitracer.New(tracers...)
+	hooks.PoolAcquireTracers = append(hooks.PoolAcquireTracers, waitLimiter{})
+	config.ConnConfig.Tracer = hooks
+	return connect(ctx, config)
+}
+
+// OpenToRead is like [Open], but a standby will do.
+func OpenToRead(ctx context.Context, url string) (*pgxpool.Pool, error) {
+	config, err := parse(url)
+	if err != nil {
+		return nil, err
+	}
+	return connect(ctx, config)
+}
+
+// Ready returns an error unless the database takes writes now.
+func Ready(ctx context.Context, pool *pgxpool.Pool) error {
+	// This locks nothing, but a read-only node refuses it, and so loses the connection.
+	_, err := pool.Exec(ctx, `SELECT FROM idempotency_keys WHERE false FOR UPDATE`)
+	return err
+}
+
+// Sibling returns a second pool to pool's database, for work that must not take
+// connections from requests.
+func Sibling(ctx context.Context, pool *pgxpool.Pool, size int32) (*pgxpool.Pool, error) {
+	config := pool.Config()
+	config.MinConns, config.MinIdleConns, config.MaxConns = 0, 0, size
+	return pgxpool.NewWithConfig(ctx, config)
+}
+
+func parse(url string) (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		if parseErr, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
@@ -42,13 +63,11 @@ func Open(ctx context.Context, url string, tracers ...pgx.QueryTracer) (*pgxpool
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = defaultPoolSize
 	}
-	config.ConnConfig.Tracer = multitracer.New(tracers...)
-	config.PingTimeout = cmp.Or(config.PingTimeout, pingTimeout)
-	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, connectTimeout)
-	config.ConnConfig.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
-		return &pgconn.DeadlineContextWatcherHandler{Conn: conn.Conn(), DeadlineDelay: statementGrace}
-	}
+	boundWaits(config)
+	return config, nil
+}
 
+func connect(ctx context.Context, config *pgxpool.Config) (*pgxpool.Pool, error) {
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("DATABASE_URL: %w", err)
@@ -58,14 +77,6 @@ func Open(ctx context.Context, url string, tracers ...pgx.QueryTracer) (*pgxpool
 		return nil, err
 	}
 	return pool, nil
-}
-
-// Sibling returns a second pool to pool's database, for work that must not take
-// connections from requests.
-func Sibling(ctx context.Context, pool *pgxpool.Pool, size int32) (*pgxpool.Pool, error) {
-	config := pool.Config()
-	config.MinConns, config.MinIdleConns, config.MaxConns = 0, 0, size
-	return pgxpool.NewWithConfig(ctx, config)
 }
 
 func check(ctx context.Context, pool *pgxpool.Pool) error {

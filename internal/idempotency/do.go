@@ -112,6 +112,9 @@ func (s *Store) replay(ctx context.Context, tx *transaction, req Request) (Respo
 	case !bytes.Equal(fingerprint, req.Fingerprint):
 		return Response{}, ErrKeyReused
 	}
+	if err := s.awaitStandby(ctx, tx); err != nil {
+		return Response{}, fmt.Errorf("wait for the standby: %w", err)
+	}
 	answer.Header, err = decodeHeader(header)
 	return answer, err
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // This file keeps the transaction of do.go safe from what can happen around it:
-// a client that hangs up, a server that freezes, PgBouncer, and a standby.
+// a client that hangs up, a server that freezes, and PgBouncer.
 
 // A transaction has its connection from open until close.
 type transaction struct {

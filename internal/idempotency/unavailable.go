@@ -34,6 +34,7 @@ var passingStates = []string{
 	"08",    // connection lost
 	"25006", // read-only: a failover is under way
 	"25P03", // idle in a transaction for too long
+	"25P04", // transaction timeout
 	"40",    // serialization failure or deadlock
 	"53",    // out of connections, memory or disk
 	"55P03", // lock timeout

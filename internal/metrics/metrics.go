@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"example.com/pointshop/internal/queue"
 	"example.com/pointshop/internal/voucher"
 	"example.com/pointshop/internal/web"
 )
@@ -30,7 +31,7 @@ type Metrics struct {
 }
 
 // New registers the series.
-func New(pool *pgxpool.Pool) *Metrics {
+func New(pool *pgxpool.Pool, line *queue.Queue) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(prometheus.WrapRegistererWithPrefix("pointshop_", registry))
@@ -54,7 +55,7 @@ func New(pool *pgxpool.Pool) *Metrics {
 			Name: "supplier_calls_total", Help: "What calls to the supplier established.",
 		}, []string{"outcome"}),
 	}
-	for _, outcome := range []web.Outcome{web.Ran, web.Replayed, web.InProgress, web.Reused} {
+	for _, outcome := range []web.Outcome{web.Ran, web.Replayed, web.InProgress, web.Reused, web.TurnedAway} {
 		m.outcomes.WithLabelValues(string(outcome)) // start at 0, so that the first one shows as a rise
 	}
 	for _, outcome := range []voucher.Outcome{voucher.Issued, voucher.Refused, voucher.Voided, voucher.Unknown} {
@@ -71,6 +72,10 @@ func New(pool *pgxpool.Pool) *Metrics {
 		func() float64 { return float64(pool.Stat().IdleConns()) })
 	add.NewCounterFunc(prometheus.CounterOpts{Name: "pool_wait_seconds_total", Help: "Time spent waiting for a free connection."},
 		func() float64 { return pool.Stat().EmptyAcquireWaitTime().Seconds() })
+	add.NewCounterFunc(prometheus.CounterOpts{Name: "pool_timeouts_total", Help: "Waits that ended without a connection."},
+		func() float64 { return float64(pool.Stat().CanceledAcquireCount()) })
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "queue_waiting_requests", Help: "Requests waiting for their turn at an account or a product."},
+		func() float64 { return float64(line.Waiting()) })
 	return m
 }
 

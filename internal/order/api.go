@@ -2,6 +2,7 @@ package order
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -9,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"example.com/pointshop/internal/auth"
-	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/internal/queue"
 	"example.com/pointshop/internal/voucher"
 	"example.com/pointshop/internal/web"
 )
@@ -19,14 +20,14 @@ const maxQuantity = 100
 // API serves the routes for orders.
 type API struct {
 	Pool     *pgxpool.Pool
-	Keys     *idempotency.Store
+	Keys     web.Keys
 	Vouchers *voucher.Worker
 }
 
 // Place places an order for the caller.
 func (api API) Place(ctx context.Context, in *web.Input) (web.Response, error) {
 	req := ReadRequest(in)
-	return web.Once(ctx, api.Keys, in, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
+	return api.Keys.Once(ctx, in, queue.Rows{Member: req.Member, Product: req.ProductID}, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
 		order, err := Place(ctx, tx, req)
 		if err == nil && order.Status == pending {
 			err = api.Vouchers.Enqueue(ctx, tx, order.MemberID, order.ID)
@@ -57,14 +58,19 @@ func ReadRequest(in *web.Input) Request {
 
 // Cancel cancels one of the caller's orders.
 func (api API) Cancel(ctx context.Context, in *web.Input) (web.Response, error) {
-	return web.Once(ctx, api.Keys, in, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
+	// A cancel puts stock back, so it queues for the product too.
+	known, err := Find(ctx, api.Pool, in.Caller.ID, in.Path("order"))
+	if err != nil && !errors.Is(err, errNotFound) {
+		return web.Response{}, err
+	}
+	return api.Keys.Once(ctx, in, queue.Rows{Member: in.Caller.ID, Product: known.ProductID}, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
 		return show(Cancel(ctx, tx, in.Caller.ID, in.Path("order")))
 	})
 }
 
 // Ship ships a member's order.
 func (api API) Ship(ctx context.Context, in *web.Input) (web.Response, error) {
-	return web.Once(ctx, api.Keys, in, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
+	return api.Keys.Once(ctx, in, queue.Rows{Member: in.Path("member")}, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
 		return show(Ship(ctx, tx, in.Path("member"), in.Path("order")))
 	})
 }

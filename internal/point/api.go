@@ -8,14 +8,14 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/internal/queue"
 	"example.com/pointshop/internal/web"
 )
 
 // API serves the routes for points.
 type API struct {
 	Pool *pgxpool.Pool
-	Keys *idempotency.Store
+	Keys web.Keys
 }
 
 // Grant adds points to a member's account.
@@ -24,7 +24,7 @@ func (api API) Grant(ctx context.Context, in *web.Input) (web.Response, error) {
 	reference := in.ID("reference")
 	amount := in.Int("amount", 1, web.MaxAmount)
 
-	return web.Once(ctx, api.Keys, in, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
+	return api.Keys.Once(ctx, in, queue.Rows{Member: member}, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
 		entry, err := Grant(ctx, tx, member, reference, amount)
 		if err != nil {
 			return web.Response{}, err

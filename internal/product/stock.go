@@ -33,7 +33,9 @@ func Take(ctx context.Context, tx pgx.Tx, sale Sale) error {
 		return nil
 	}
 
-	now, err := scan(tx.QueryRow(ctx, `SELECT `+columns+` FROM products WHERE id = $1 FOR NO KEY UPDATE`, sale.ProductID))
+	// Neither that update nor this read locks a product that is sold out, so the
+	// losers of a sale do not wait for each other.
+	now, err := Find(ctx, tx, sale.ProductID)
 	switch {
 	case err != nil:
 		return fmt.Errorf("read the stock: %w", err)

@@ -25,7 +25,10 @@ func start() (string, error) {
 		announce("using TEST_DATABASE_URL")
 		return url, nil
 	}
+	return startOwn()
+}
 
+func startOwn() (string, error) {
 	image := cmp.Or(os.Getenv("POSTGRES_IMAGE"), "postgres:17")
 	url, dockerErr := startContainer(image)
 	if dockerErr == nil {

@@ -59,6 +59,17 @@ func Create(t testing.TB, options string) string {
 	return address
 }
 
+// Server returns the URL of an empty database on a PostgreSQL that no other test
+// uses, for a test that changes the settings of a whole server.
+func Server(t testing.TB) string {
+	t.Helper()
+	address, err := startOwn()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return address
+}
+
 // migrateTemplate migrates once, since copying a database is quicker.
 func migrateTemplate() (string, error) {
 	name, address, err := create("TEMPLATE template0 ENCODING 'UTF8'")

@@ -102,9 +102,14 @@ func printable(name string) string {
 // ReadBody returns the request's body, without the byte-order mark and the
 // white space that editors put around JSON.
 func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	const tooLarge = "The body is larger than 64 KiB."
+	if r.ContentLength > MaxBody {
+		w.Header().Set("Connection", "close") // or net/http would wait for the body first
+		return nil, problem.BodyTooLarge.New(tooLarge)
+	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBody))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, problem.BodyTooLarge.New("The body is larger than 64 KiB.")
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, problem.BodyTooLarge.New(tooLarge)
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		// Not a 400, on which a client gives up: an earlier copy may have succeeded.

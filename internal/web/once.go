@@ -8,6 +8,7 @@ import (
 
 	"example.com/pointshop/internal/idempotency"
 	"example.com/pointshop/internal/problem"
+	"example.com/pointshop/internal/queue"
 )
 
 // Outcome is what an idempotency key did to a request.
@@ -19,14 +20,16 @@ const (
 	Replayed   Outcome = "replayed"
 	InProgress Outcome = "in_progress"
 	Reused     Outcome = "reused"
+	TurnedAway Outcome = "turned_away" // by the queue, before the key was claimed
 )
 
 // Once runs work under the request's idempotency key. Every POST ends with it,
 // after reading its fields. Bad input is refused first, so it never uses up a key.
+// The request then queues for the rows that work will lock.
 //
 // If work fails with a refusal, such as [problem.InsufficientPoints], that is stored as
 // the key's answer. Any other error leaves the key unused.
-func Once(ctx context.Context, keys *idempotency.Store, in *Input, work idempotency.Work) (Response, error) {
+func (k Keys) Once(ctx context.Context, in *Input, rows queue.Rows, work idempotency.Work) (Response, error) {
 	key, err := idempotency.ParseKey(in.request.Header)
 	if errors.Is(err, idempotency.ErrKeyMissing) {
 		return Response{}, problem.KeyMissing.New("%s", sentence(err))
@@ -46,7 +49,7 @@ func Once(ctx context.Context, keys *idempotency.Store, in *Input, work idempote
 	record.Key = key
 	request := idempotency.Request{Caller: in.Caller.String(), Key: key, Fingerprint: fingerprint}
 
-	answer, err := keys.Do(ctx, request, func(ctx context.Context, tx pgx.Tx) (Response, error) {
+	answer, err := k.do(ctx, rows, request, func(ctx context.Context, tx pgx.Tx) (Response, error) {
 		record.Outcome = Ran
 		answer, err := work(ctx, tx)
 		if p, ok := errors.AsType[*problem.Problem](err); ok && p.Code.Refusal {

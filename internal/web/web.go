@@ -1,5 +1,5 @@
 // Package web is the shop's HTTP edge: checked input in, JSON and problems out,
-// and [Once], which puts a handler behind an idempotency key.
+// and [Keys.Once], which puts a handler behind an idempotency key.
 package web
 
 import (

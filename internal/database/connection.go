@@ -1,0 +1,100 @@
+package database
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"example.com/pointshop/internal/idempotency"
+)
+
+const (
+	// A database that is silent for this long is treated as away, so that a
+	// dead connection does not use up the deadline of request after request.
+	connectTimeout = 2 * time.Second
+	pingTimeout    = time.Second
+
+	// pgx interrupts a statement by closing its connection. A busy shop cannot
+	// afford a new one for each request that gives up, so a statement that has
+	// been sent gets this long to finish.
+	statementGrace = time.Second
+)
+
+// boundWaits keeps a database that has stopped answering from holding the pool.
+func boundWaits(config *pgxpool.Config) {
+	conn := config.ConnConfig
+	config.PingTimeout = cmp.Or(config.PingTimeout, pingTimeout)
+	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, connectTimeout)
+	conn.BuildContextWatcherHandler = func(c *pgconn.PgConn) ctxwatch.Handler {
+		return &pgconn.DeadlineContextWatcherHandler{Conn: c.Conn(), DeadlineDelay: statementGrace}
+	}
+
+	// A broken connection keeps its place in the pool while pgx asks, on a second
+	// socket, to cancel its statement, and then waits for a goodbye: 15 s, if the
+	// database is frozen. So a socket has a deadline until it becomes a session,
+	// and a broken session is closed without the goodbye.
+	dial := conn.DialFunc
+	conn.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		deadline := time.Now().Add(conn.ConnectTimeout)
+		ctx, cancel := context.WithDeadline(ctx, deadline)
+		defer cancel()
+		socket, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return socket, socket.SetDeadline(deadline)
+	}
+	conn.AfterConnect = func(_ context.Context, c *pgconn.PgConn) error { return c.Conn().SetDeadline(time.Time{}) }
+	config.BeforeClose = func(c *pgx.Conn) {
+		if c.IsClosed() {
+			_ = c.PgConn().Conn().Close()
+		}
+	}
+}
+
+// followPrimary keeps the pool on a node that takes writes, and keeps them.
+func followPrimary(config *pgxpool.Config) {
+	conn := config.ConnConfig
+	conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	conn.OnNotice = idempotency.FailUnconfirmedCommit
+
+	const readOnly = "25006" // this node has stopped being the primary
+	survives := conn.OnPgError
+	conn.OnPgError = func(c *pgconn.PgConn, err *pgconn.PgError) bool { return err.Code != readOnly && survives(c, err) }
+}
+
+// LimitPoolWait returns a context in which each wait for a connection ends after
+// limit. If a request could wait until its deadline, then under overload each one
+// would get its connection just as its time ran out, and none would finish.
+func LimitPoolWait(ctx context.Context, limit time.Duration) context.Context {
+	return context.WithValue(ctx, waitLimitKey{}, limit)
+}
+
+type (
+	waitLimitKey struct{}
+	endWaitKey   struct{}
+)
+
+// waitLimiter applies that limit, through the pool's hook around each wait.
+type waitLimiter struct{}
+
+func (waitLimiter) TraceAcquireStart(ctx context.Context, _ *pgxpool.Pool, _ pgxpool.TraceAcquireStartData) context.Context {
+	limit, ok := ctx.Value(waitLimitKey{}).(time.Duration)
+	if !ok {
+		return ctx
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	return context.WithValue(ctx, endWaitKey{}, cancel)
+}
+
+func (waitLimiter) TraceAcquireEnd(ctx context.Context, _ *pgxpool.Pool, _ pgxpool.TraceAcquireEndData) {
+	if cancel, ok := ctx.Value(endWaitKey{}).(context.CancelFunc); ok {
+		cancel()
+	}
+}
