@@ -110,7 +110,7 @@ func TestComparisonShowsTheStatementsThatRan(t *testing.T) {
 	assert.Contains(t, race.Why, "before any copy had saved it")
 
 	resent := cells["lost_answer/both"]
-	assert.Equal(t, []string{"1 BEGIN", "1 insert the order", "1 debit", "1 save the answer", "1 COMMIT", "2 BEGIN", "2 look up the key: found"},
+	assert.Equal(t, []string{"1 BEGIN", "1 insert the order", "1 debit", "1 save the answer", "1 COMMIT", "2 BEGIN", "2 look up the key: found", "2 COMMIT"},
 		resent.Steps.only("BEGIN", "insert the order", "debit", "save the answer", "COMMIT", "look up the key"))
 	assert.Equal(t, []object{{"caller": "member:a", "key": "K1", "state": "completed", "status": 201.0, "expired": false}}, resent.Keys)
 	require.Len(t, resent.Exchanges, 2)

@@ -38,6 +38,7 @@ var kinds = []kind{
 	{match(`INSERT INTO demo_keys`), "save the answer", "", "too late"},
 	{match(`UPDATE (idempotency|demo)_keys`), "save the answer", "", ""},
 	{match(`SELECT.*FROM (idempotency|demo)_keys`), "look up the key", "found", "no row"},
+	{match(`SELECT pg_logical_emit_message`), "wait for a standby", "", "there is none"},
 	{match(`SELECT.*FROM pg_locks`), "look for the key's lock", "a lock is held", "no lock"},
 
 	{match(`INSERT INTO point_accounts`), lockAccount, "", ""},
