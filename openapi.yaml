@@ -255,6 +255,8 @@ paths:
       responses:
         "200":
           description: The product.
+          headers:
+            ETag: { $ref: "#/components/headers/ETag" }
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Product" }
@@ -270,6 +272,7 @@ paths:
       tags: [Operator]
       summary: Create or replace a product
       parameters:
+        - { name: If-Match, in: header, description: The ETag that was read. Without it the last PUT wins., schema: { type: string } }
         - { $ref: "#/components/parameters/Id" }
       requestBody:
         required: true
@@ -279,17 +282,26 @@ paths:
       responses:
         "200":
           description: Replaced.
+          headers:
+            ETag: { $ref: "#/components/headers/ETag" }
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Product" }
         "201":
           description: Created.
+          headers:
+            ETag: { $ref: "#/components/headers/ETag" }
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Product" }
         "400": { $ref: "#/components/responses/BadRequest" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
         "403": { $ref: "#/components/responses/Forbidden" }
+        "412":
+          description: precondition_failed. The product has changed since it was read.
+          content:
+            application/problem+json:
+              schema: { $ref: "#/components/schemas/Problem" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Unprocessable" }
         "500": { $ref: "#/components/responses/InternalError" }
@@ -380,6 +392,178 @@ paths:
         "502": { $ref: "#/components/responses/Gateway" }
         "503": { $ref: "#/components/responses/Unavailable" }
         "504": { $ref: "#/components/responses/Gateway" }
+
+  /v1/admin/members/{member}/orders:
+    get:
+      operationId: listMemberOrders
+      tags: [Operator]
+      summary: List a member's orders, newest first, without voucher codes
+      parameters:
+        - { $ref: "#/components/parameters/Member" }
+        - { $ref: "#/components/parameters/Limit" }
+        - { $ref: "#/components/parameters/Cursor" }
+      responses:
+        "200":
+          description: A page of orders.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/OrderPage" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/admin/members/{member}/orders/{order}:
+    get:
+      operationId: getMemberOrder
+      tags: [Operator]
+      summary: Read a member's order, without its voucher code
+      parameters:
+        - { $ref: "#/components/parameters/Member" }
+        - { $ref: "#/components/parameters/Order" }
+      responses:
+        "200":
+          description: The order.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Order" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/admin/members/{member}/orders/{order}/cancel:
+    post:
+      operationId: cancelMemberOrder
+      tags: [Operator]
+      summary: Cancel a placed order for its member
+      parameters:
+        - { $ref: "#/components/parameters/Key" }
+        - { $ref: "#/components/parameters/Member" }
+        - { $ref: "#/components/parameters/Order" }
+      responses:
+        "200":
+          description: The cancelled order.
+          headers:
+            Idempotent-Replayed: { $ref: "#/components/headers/Replayed" }
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Order" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Unprocessable" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "502": { $ref: "#/components/responses/Gateway" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        "504": { $ref: "#/components/responses/Gateway" }
+
+  /v1/admin/members/{member}/points:
+    get:
+      operationId: getMemberBalance
+      tags: [Operator]
+      summary: Read a member's balance
+      parameters:
+        - { $ref: "#/components/parameters/Member" }
+      responses:
+        "200":
+          description: The balance.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Balance" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/admin/members/{member}/points/entries:
+    get:
+      operationId: listMemberEntries
+      tags: [Operator]
+      summary: List a member's statement, newest first
+      parameters:
+        - { $ref: "#/components/parameters/Member" }
+        - { $ref: "#/components/parameters/Limit" }
+        - { $ref: "#/components/parameters/Cursor" }
+      responses:
+        "200":
+          description: A page of entries.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/EntryPage" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/admin/members/{member}/grants/{reference}/reverse:
+    post:
+      operationId: reverseGrant
+      tags: [Operator]
+      summary: Take a grant back, once
+      parameters:
+        - { $ref: "#/components/parameters/Key" }
+        - { $ref: "#/components/parameters/Member" }
+        - { name: reference, in: path, required: true, schema: { type: string } }
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                amount: { type: integer, nullable: true, minimum: 1, description: "At most the grant, and all of it by default." }
+      responses:
+        "201":
+          description: The entry, of kind reversal.
+          headers:
+            Idempotent-Replayed: { $ref: "#/components/headers/Replayed" }
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Entry" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Unprocessable" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "502": { $ref: "#/components/responses/Gateway" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        "504": { $ref: "#/components/responses/Gateway" }
+
+  /v1/admin/members/{member}/keys/{key}:
+    get:
+      operationId: getMemberKey
+      tags: [Operator]
+      summary: Read what a member's key answered; 404 if it is unused, expired or in flight
+      parameters:
+        - { $ref: "#/components/parameters/Member" }
+        - { name: key, in: path, required: true, schema: { type: string } }
+      responses:
+        "200":
+          description: The stored answer.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/StoredAnswer" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "500": { $ref: "#/components/responses/InternalError" }
+        "503": { $ref: "#/components/responses/Unavailable" }
 
   /healthz:
     get:
@@ -636,6 +820,7 @@ components:
     Cursor: { name: cursor, in: query, description: The next_cursor of the page before., schema: { type: string } }
 
   headers:
+    ETag: { required: true, description: Names this version of what a PUT sets. A sale does not change it., schema: { type: string } }
     Replayed:
       description: Present if this answer was stored by an earlier request with the same key.
       schema: { type: string, enum: ["true"] }
@@ -670,7 +855,7 @@ components:
     Conflict:
       description: >-
         request_in_progress, which is retryable; or a stored refusal that names what exists: duplicate_order,
-        purchase_limit_reached, duplicate_grant, invalid_order_state.
+        purchase_limit_reached, duplicate_grant, duplicate_reversal, invalid_order_state.
       headers:
         Retry-After: { description: Seconds to wait before resending., schema: { type: integer } }
         Idempotent-Replayed: { $ref: "#/components/headers/Replayed" }
@@ -786,11 +971,12 @@ components:
       required: [id, kind, amount, balance_after, created_at]
       properties:
         id: { type: string, description: Opaque. }
-        kind: { type: string, description: "grant, debit or refund." }
-        amount: { type: integer, format: int64, description: Negative for a debit. }
+        kind: { type: string, description: "grant, reversal, debit or refund." }
+        amount: { type: integer, format: int64, description: Negative for a debit or a reversal. }
         balance_after: { type: integer, format: int64, minimum: 0 }
-        reference: { type: string, description: On a grant. }
+        reference: { type: string, description: On a grant or a reversal. }
         order_id: { type: string, description: On a debit or a refund. }
+        actor: { type: string, description: The operator who caused it. Only operators see this. }
         created_at: { type: string, format: date-time }
     EntryPage:
       type: object
@@ -798,6 +984,15 @@ components:
       properties:
         items: { type: array, items: { $ref: "#/components/schemas/Entry" } }
         next_cursor: { $ref: "#/components/schemas/NextCursor" }
+
+    StoredAnswer:
+      type: object
+      required: [key, status, body, expires_at]
+      properties:
+        key: { type: string }
+        status: { type: integer }
+        body: { type: object, description: An order or a problem. }
+        expires_at: { type: string, format: date-time }
 
     ProductTerms:
       type: object
@@ -872,7 +1067,7 @@ components:
               detail: { type: string }
         order_id: { type: string, description: "With duplicate_order, and with purchase_limit_reached if there is an order." }
         order_status: { type: string, description: "Beside order_id, and with invalid_order_state." }
-        entry_id: { type: string, description: With duplicate_grant. }
+        entry_id: { type: string, description: With duplicate_grant and duplicate_reversal. }
         amount: { type: integer, format: int64, description: "With duplicate_grant: the amount granted then." }
         unit_price: { type: integer, format: int64, description: "With price_changed: the price now." }
         balance: { type: integer, format: int64, description: With insufficient_points. }

@@ -1,6 +1,7 @@
 -- The shop. Its unique indexes are the second defence: each says what may exist
--- only once, whatever key a request carries. Every rule about money is a
--- constraint here as well as a check in Go.
+-- only once, whatever key a request carries. A rule about one row is a constraint here
+-- as well as a check in Go. A rule that spans rows, such as that a refund equals
+-- its order's total, is kept by Go and checked by internal/audit.
 --
 -- Ids compare byte by byte (COLLATE "C"), which is fast and pages the same way
 -- in every locale. Every unique index on a member's data includes the member.

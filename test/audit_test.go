@@ -32,6 +32,10 @@ func TestAuditNamesEachBrokenRule(t *testing.T) {
 		{"one refund", swapStatus + `'kept'; UPDATE products SET sold = 0`},
 		{"one refund", swapStatus + `'undone'; UPDATE products SET sold = 3 WHERE id = 'mug'`},
 		{"one refund", `UPDATE point_entries SET amount = 61, balance_after = 71 WHERE kind = 'refund'; UPDATE point_accounts SET balance = 71`},
+		{"a reversal", `INSERT INTO point_entries (member_id, kind, amount, balance_after, reference) VALUES ('ann', 'reversal', -1, 69, 'never-granted');
+			UPDATE point_accounts SET balance = 69`},
+		{"a reversal", `INSERT INTO point_entries (member_id, kind, amount, balance_after, reference)
+			VALUES ('ann', 'grant', 1, 71, 'small'), ('ann', 'reversal', -2, 69, 'small'); UPDATE point_accounts SET balance = 69`},
 		{"units sold", `UPDATE products SET sold = 5 WHERE id = 'coupon'`},
 		{"voucher's code", `UPDATE orders SET status = 'delivered' WHERE checkout_id = 'kept'`},
 		{"voucher's code", `UPDATE orders SET voucher_code = 'refunded too' WHERE checkout_id = 'undone'`},
@@ -77,6 +81,7 @@ func TestAuditPassesWhileOrdersAreBeingPlaced(t *testing.T) {
 // No request reaches these guards. They are for a bug, or for a person with psql.
 func TestDatabaseItselfRefusesToBreakTheBooks(t *testing.T) {
 	s := tradedShop(t)
+	s.expect(reverse("ann", "R", "welcome").with("amount", 1), "201")
 	again := func(kind string) string {
 		return `INSERT INTO point_entries (member_id, kind, amount, balance_after, reference, order_id)
 			SELECT member_id, kind, amount, balance_after, reference, order_id FROM point_entries WHERE kind = '` + kind + `'`
@@ -89,6 +94,7 @@ func TestDatabaseItselfRefusesToBreakTheBooks(t *testing.T) {
 		`TRUNCATE orders CASCADE`:                "append-only",
 		`DELETE FROM orders`:                     "entry_has_order",
 		again("grant"):                           "one_grant_per_reference",
+		again("reversal"):                        "one_reversal_per_grant",
 		again("debit"):                           "one_debit_per_order",
 		again("refund"):                          "one_refund_per_order",
 	} {

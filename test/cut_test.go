@@ -23,10 +23,11 @@ func TestEveryCutPointSettlesToOneEffect(t *testing.T) {
 		outcome         string
 		orders, balance int
 	}{
-		"place":  {func(m string) request { return order(m, "K", "mug", 1) }, "201", 2, 40},
-		"refuse": {func(m string) request { return order(m, "K", "sold-out", 1) }, "422 out_of_stock", 1, 70},
-		"cancel": {func(m string) request { return cancel(m, "K", "checkout:C") }, "200", 1, 100},
-		"grant":  {func(m string) request { return grant(m, "K-"+m, "bonus", 5) }, "201", 1, 75},
+		"place":   {func(m string) request { return order(m, "K", "mug", 1) }, "201", 2, 40},
+		"refuse":  {func(m string) request { return order(m, "K", "sold-out", 1) }, "422 out_of_stock", 1, 70},
+		"cancel":  {func(m string) request { return cancel(m, "K", "checkout:C") }, "200", 1, 100},
+		"reverse": {func(m string) request { return reverse(m, "K-"+m, "welcome").with("amount", 5) }, "201", 1, 65},
+		"grant":   {func(m string) request { return grant(m, "K-"+m, "bonus", 5) }, "201", 1, 75},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newShop(t)

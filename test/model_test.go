@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -18,7 +19,7 @@ import (
 // Seeded and short unless asked otherwise: go test ./test -run Model -rapid.seed=0 -rapid.checks=1000
 func init() {
 	flag.Set("rapid.seed", "1")
-	flag.Set("rapid.checks", "20")
+	flag.Set("rapid.checks", "40")
 	flag.Set("rapid.steps", "60")
 	flag.Set("rapid.nofailfile", "true")
 }
@@ -45,7 +46,7 @@ type op struct {
 var anyOp = rapid.Custom(func(t *rapid.T) op {
 	pick := func(label string, from ...string) string { return rapid.SampledFrom(from).Draw(t, label) }
 	o := op{
-		kind:   pick("kind", "order", "order", "cancel", "order", "grant", "ship"),
+		kind:   pick("kind", "order", "order", "cancel", "order", "grant", "ship", "order", "reverse", "cancel for"),
 		member: pick("member", modelMembers...),
 		key:    numbered("K", rapid.IntRange(0, 40).Draw(t, "key")),
 		name:   pick("name", "C1", "C2", "C3", "C4"),
@@ -65,6 +66,10 @@ func (o op) request(prefix string) request {
 		return grant(member, key, o.name, modelGrant)
 	case "cancel":
 		return cancel(member, key, "checkout:"+o.name)
+	case "reverse":
+		return reverse(member, key, o.name)
+	case "cancel for":
+		return cancelFor(member, key, "checkout:"+o.name)
 	case "ship":
 		return ship(member, key, "checkout:"+o.name)
 	}
@@ -75,7 +80,7 @@ func (o op) request(prefix string) request {
 }
 
 func (o op) scopedKey() string {
-	if o.kind == "grant" || o.kind == "ship" {
+	if o.kind != "order" && o.kind != "cancel" {
 		return operator + " " + o.key
 	}
 	return o.member + " " + o.key
@@ -84,7 +89,7 @@ func (o op) scopedKey() string {
 // model is the whole shop without a database, locks or time.
 type model struct {
 	keys    map[string]storedAnswer
-	granted map[[2]string]bool
+	granted map[[2]string]int        // what is left of each grant
 	orders  map[[2]string]modelOrder // by member and checkout
 }
 
@@ -99,7 +104,7 @@ type modelOrder struct {
 }
 
 func newModel() model {
-	return model{map[string]storedAnswer{}, map[[2]string]bool{}, map[[2]string]modelOrder{}}
+	return model{map[string]storedAnswer{}, map[[2]string]int{}, map[[2]string]modelOrder{}}
 }
 
 func (m model) clone() model {
@@ -124,12 +129,23 @@ func (m model) apply(o op) string {
 func (m model) decide(o op) string {
 	id := [2]string{o.member, o.name}
 	existing, exists := m.orders[id]
+	left, granted := m.granted[id]
 
 	switch {
-	case o.kind == "grant" && m.granted[id]:
+	case o.kind == "grant" && granted:
 		return "409 duplicate_grant"
 	case o.kind == "grant":
-		m.granted[id] = true
+		m.granted[id] = modelGrant
+		return "201"
+
+	case o.kind == "reverse" && !granted:
+		return "404 not_found"
+	case o.kind == "reverse" && left == 0:
+		return "409 duplicate_reversal"
+	case o.kind == "reverse" && m.balance(o.member) < left:
+		return "422 insufficient_points"
+	case o.kind == "reverse":
+		m.granted[id] = 0
 		return "201"
 
 	case o.kind != "order" && !exists:
@@ -137,7 +153,7 @@ func (m model) decide(o op) string {
 	case o.kind != "order" && existing.status != "placed":
 		return "409 invalid_order_state"
 	case o.kind != "order":
-		m.orders[id] = modelOrder{existing.op, o.kind}
+		m.orders[id] = modelOrder{existing.op, strings.TrimSuffix(o.kind, " for")}
 		return "200"
 
 	case exists:
@@ -167,9 +183,9 @@ func (m model) units(product string, members ...string) (n int) {
 
 func (m model) balance(member string) int {
 	balance := modelOpening
-	for id := range m.granted {
+	for id, left := range m.granted {
 		if id[0] == member {
-			balance += modelGrant
+			balance += left
 		}
 	}
 	for product, price := range modelPrices {
@@ -239,7 +255,7 @@ func TestRandomRequestsAgreeWithTheModel(t *testing.T) {
 			"": func(t *rapid.T) { require.Equal(t, m.books(), s.booksOf(prefix)) },
 		})
 	})
-	for _, outcome := range []string{"200", "201 replayed", "409 duplicate_order", "409 duplicate_grant", "409 purchase_limit_reached",
+	for _, outcome := range []string{"200", "201 replayed", "409 duplicate_order", "409 duplicate_grant", "409 duplicate_reversal", "409 purchase_limit_reached",
 		"409 invalid_order_state", "422 insufficient_points replayed", "422 out_of_stock", "422 idempotency_key_reused"} {
 		require.Positive(t, seen[outcome], "the run never came to %s", outcome)
 	}

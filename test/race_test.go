@@ -73,7 +73,9 @@ func TestOrderWaitsForAnAccountThatIsBeingCreated(t *testing.T) {
 	s := newShop(t)
 	s.join("newcomer", 0)
 	firstGrant := s.begin()
-	_, err := point.Grant(context.Background(), firstGrant, "newcomer", "welcome", 100)
+	account, err := point.Lock(context.Background(), firstGrant, "newcomer")
+	require.NoError(t, err)
+	_, err = account.Grant(context.Background(), "welcome", 100)
 	require.NoError(t, err)
 
 	pending := s.sendAsync(order("newcomer", "K", "mug", 1))

@@ -49,4 +49,8 @@ func TestDatabaseOfTheFirstReleaseOpensWholeAndSellsVouchers(t *testing.T) {
 	_, err = s.db.Exec(context.Background(), sellAsTheFirstRelease, "coffee")
 	assert.ErrorContains(t, err, "SQLSTATE 57000")
 	v.expectBooks("bob", 3, 50)
+
+	s.exec(`UPDATE orders SET cancel_reason = NULL`) // as that release leaves a cancelled order
+	assert.Equal(t, "cancelled member", ending(v.awaitSettled("bob", "ord_000000000001")))
+	v.expect(reverse("bob", "K3", "welcome").with("amount", 50), "201")
 }

@@ -16,7 +16,7 @@ func TestVoucherIsPendingAndThenDeliveredToItsMemberAlone(t *testing.T) {
 	placed := v.expect(buyVoucher("ann", "K"), "201")
 	id := placed.text("id")
 	expectFrozen := func(status string) {
-		for _, r := range []request{cancel("ann", "cancel-"+status, id), ship("ann", "ship-"+status, id)} {
+		for _, r := range []request{cancel("ann", "cancel-"+status, id), cancelFor("ann", "cancel-"+status, id), ship("ann", "ship-"+status, id)} {
 			assert.Equal(t, status, v.expect(r, "409 invalid_order_state").text("order_status"))
 		}
 	}
@@ -37,6 +37,9 @@ func TestVoucherIsPendingAndThenDeliveredToItsMemberAlone(t *testing.T) {
 	queue := v.expect(get(operator, "/v1/admin/orders"), "200")
 	assert.Equal(t, []string{"delivered"}, queue.column("status"))
 	assert.NotContains(t, string(queue.body)+v.metrics()+v.log.String(), code)
+	for _, path := range []string{"/orders", "/orders/" + id, "/keys/K"} {
+		assert.NotContains(t, string(v.expect(atDesk("ann", path), "200").body), code)
+	}
 	assert.NotContains(t, v.log.String(), supplierToken)
 	assert.Zero(t, v.count(`SELECT count(*) FROM river_job j WHERE strpos(j::text, $1) > 0`, code))
 }

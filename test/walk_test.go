@@ -29,6 +29,7 @@ func TestWalkInAPIHTTPGivesWhatItExpects(t *testing.T) {
 		// The figures that the comments give.
 		assert.Len(t, answers["2.4"].column("id"), 1)
 		assert.Equal(t, 7000, answers["2.5"].number("balance"))
+		assert.Equal(t, 2000, answers["7.8"].number("balance"))
 		assert.Equal(t, 2500, answers["6.10"].number("balance"))
 		assert.Equal(t, strings.Fields("4500 5500 4000 7000 2000 3500 4000 7000 10000"), answers["5.12"].column("balance_after"))
 	}

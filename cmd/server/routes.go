@@ -50,9 +50,16 @@ func routes(s settings, pool *pgxpool.Pool, keys web.Keys, vouchers *voucher.Wor
 	route(signedIn, "GET /v1/products/{id}", products.Get)
 
 	route(admin, "PUT /v1/admin/products/{id}", products.Put)
-	route(admin, "POST /v1/admin/members/{member}/grants", points.Grant)
 	route(admin, "GET /v1/admin/orders", orders.Queue)
+	route(admin, "GET /v1/admin/members/{member}/orders", orders.List)
+	route(admin, "GET /v1/admin/members/{member}/orders/{order}", orders.Get)
 	route(admin, "POST /v1/admin/members/{member}/orders/{order}/ship", orders.Ship)
+	route(admin, "POST /v1/admin/members/{member}/orders/{order}/cancel", orders.Cancel)
+	route(admin, "GET /v1/admin/members/{member}/points", points.Balance)
+	route(admin, "GET /v1/admin/members/{member}/points/entries", points.Entries)
+	route(admin, "POST /v1/admin/members/{member}/grants", points.Grant)
+	route(admin, "POST /v1/admin/members/{member}/grants/{reference}/reverse", points.Reverse)
+	route(admin, "GET /v1/admin/members/{member}/keys/{key}", keys.Show)
 
 	public("GET /healthz", alive)
 	public("GET /readyz", ready(pool))

@@ -35,6 +35,11 @@ var rules = []struct{ name, offenders string }{
 		GROUP BY o.member_id, o.id
 		HAVING count(e.id) <> (o.status = 'cancelled')::int OR sum(e.amount) <> o.unit_price * o.quantity`},
 
+	{"a reversal takes back no more than its grant gave", `
+		SELECT r.id
+		FROM point_entries r LEFT JOIN point_entries g ON (g.member_id, g.reference) = (r.member_id, r.reference) AND g.kind = 'grant'
+		WHERE r.kind = 'reversal' AND -r.amount > coalesce(g.amount, 0)`},
+
 	{"units sold equal the quantities of uncancelled orders", `
 		SELECT id
 		FROM products

@@ -37,6 +37,14 @@ func (c Caller) String() string {
 	return string(c.Role) + ":" + c.ID
 }
 
+// Operator returns the caller's id if they are an operator, and otherwise "".
+func (c Caller) Operator() string {
+	if c.Role == Admin {
+		return c.ID
+	}
+	return ""
+}
+
 // Verifier returns the caller that a token stands for. Its error is fit to show
 // to the client, and never quotes the token.
 type Verifier func(token string) (Caller, error)

@@ -29,7 +29,11 @@ func seed(ctx context.Context, pool *pgxpool.Pool) error {
 		return err
 	}
 	return database.Transact(ctx, pool, func(tx pgx.Tx) error {
-		_, err := point.Grant(ctx, tx, "alice", "demo-seed", 10000)
+		account, err := point.Lock(ctx, tx, "alice")
+		if err != nil {
+			return err
+		}
+		_, err = account.Grant(ctx, "demo-seed", 10000)
 		if problem.Is(err, problem.DuplicateGrant) {
 			return nil
 		}

@@ -34,7 +34,7 @@ func ParseKey(header http.Header) (string, error) {
 	}
 
 	key := lines[0]
-	if strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
+	if !printable(key) {
 		return "", invalid("it has a character that is not printable ASCII")
 	}
 	if strings.HasPrefix(key, `"`) {
@@ -56,6 +56,10 @@ func ParseKey(header http.Header) (string, error) {
 		return "", invalid("it contains {{, so a template variable was not filled in")
 	}
 	return key, nil
+}
+
+func printable(key string) bool {
+	return !strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
 func invalid(cause string) error {

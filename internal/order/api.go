@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -27,7 +28,9 @@ type API struct {
 // Place places an order for the caller.
 func (api API) Place(ctx context.Context, in *web.Input) (web.Response, error) {
 	req := ReadRequest(in)
-	return api.Keys.Once(ctx, in, queue.Rows{Member: req.Member, Product: req.ProductID}, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
+	rows := queue.Rows{Member: req.Member, Product: req.ProductID}
+
+	answer, err := api.Keys.Once(ctx, in, rows, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
 		order, err := Place(ctx, tx, req)
 		if err == nil && order.Status == pending {
 			err = api.Vouchers.Enqueue(ctx, tx, order.MemberID, order.ID)
@@ -39,6 +42,8 @@ func (api API) Place(ctx context.Context, in *web.Input) (web.Response, error) {
 		response.Location = "/v1/orders/" + order.ID
 		return response, err
 	})
+	web.NoteOrder(ctx, strings.TrimPrefix(answer.Location, "/v1/orders/"))
+	return answer, err
 }
 
 // ReadRequest reads the fields of a new order.
@@ -56,46 +61,55 @@ func ReadRequest(in *web.Input) Request {
 	return req
 }
 
-// Cancel cancels one of the caller's orders.
+// Cancel cancels a member's order, for them or for an operator.
 func (api API) Cancel(ctx context.Context, in *web.Input) (web.Response, error) {
+	member, name := in.Member(), in.Path("order")
+
 	// A cancel puts stock back, so it queues for the product too.
-	known, err := Find(ctx, api.Pool, in.Caller.ID, in.Path("order"))
+	known, err := Find(ctx, api.Pool, member, name)
 	if err != nil && !errors.Is(err, errNotFound) {
 		return web.Response{}, err
 	}
-	return api.Keys.Once(ctx, in, queue.Rows{Member: in.Caller.ID, Product: known.ProductID}, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
-		return show(Cancel(ctx, tx, in.Caller.ID, in.Path("order")))
+	web.NoteOrder(ctx, known.ID)
+
+	return api.Keys.Once(ctx, in, queue.Rows{Member: member, Product: known.ProductID}, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
+		return show(Cancel(ctx, tx, member, name, in.Caller.Operator()))
 	})
 }
 
 // Ship ships a member's order.
 func (api API) Ship(ctx context.Context, in *web.Input) (web.Response, error) {
-	return api.Keys.Once(ctx, in, queue.Rows{Member: in.Path("member")}, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
-		return show(Ship(ctx, tx, in.Path("member"), in.Path("order")))
+	member := in.Member()
+	return api.Keys.Once(ctx, in, queue.Rows{Member: member}, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
+		order, err := Ship(ctx, tx, member, in.Path("order"))
+		web.NoteOrder(ctx, order.ID)
+		return show(order, err)
 	})
 }
 
-// Get shows one of the caller's orders as it is now.
+// Get shows a member's order as it is now.
 func (api API) Get(ctx context.Context, in *web.Input) (web.Response, error) {
+	member := in.Member()
 	if err := in.Err(); err != nil {
 		return web.Response{}, err
 	}
-	return show(Find(ctx, api.Pool, in.Caller.ID, in.Path("order")))
+	order, err := Find(ctx, api.Pool, member, in.Path("order"))
+	return show(order.seenBy(in.Caller), err)
 }
 
-// List lists the caller's orders, newest first.
+// List lists a member's orders, newest first.
 func (api API) List(ctx context.Context, in *web.Input) (web.Response, error) {
-	page := in.Page("orders")
+	member, page := in.Member(), in.Page("orders")
 	if err := in.Err(); err != nil {
 		return web.Response{}, err
 	}
 	rows, err := api.Pool.Query(ctx, `
 		SELECT `+columns+` FROM orders WHERE member_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3`,
-		in.Caller.ID, page.Before(), page.Fetch())
+		member, page.Before(), page.Fetch())
 	if err != nil {
 		return web.Response{}, fmt.Errorf("list orders: %w", err)
 	}
-	return web.Paged(page, rows, scan, func(o Order) string { return o.ID })
+	return web.Paged(page, rows, scanFor(in.Caller), func(o Order) string { return o.ID })
 }
 
 // Queue lists every member's orders, newest first, in one status or in all.
@@ -121,15 +135,10 @@ func (api API) Queue(ctx context.Context, in *web.Input) (web.Response, error) {
 	return web.Paged(page, rows, scanFor(in.Caller), func(o Order) string { return o.ID })
 }
 
-// scanFor reads orders as the caller may see them. A voucher's code is money, and
-// is for its member alone.
 func scanFor(caller auth.Caller) func(pgx.Row) (Order, error) {
 	return func(row pgx.Row) (Order, error) {
 		order, err := scan(row)
-		if caller.Role != auth.Member {
-			order.Voucher = Voucher{}
-		}
-		return order, err
+		return order.seenBy(caller), err
 	}
 }
 

@@ -80,6 +80,9 @@ const columns = `id, member_id, checkout_id, product_id, product_name, unit_pric
 func scan(row pgx.Row) (o Order, err error) {
 	err = row.Scan(&o.ID, &o.MemberID, &o.CheckoutID, &o.ProductID, &o.ProductName, &o.UnitPrice, &o.Quantity,
 		&o.Status, &o.CancelReason, &o.ShipTo, &o.Voucher.Code, &o.CreatedAt, &o.oncePerMember)
+	if o.Status == cancelled && o.CancelReason == nil {
+		o.CancelReason = new("member") // the first release stores no reason, and has no other
+	}
 	o.Total = o.UnitPrice * o.Quantity
 	o.CreatedAt = o.CreatedAt.UTC()
 	return o, err

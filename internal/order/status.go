@@ -6,20 +6,23 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"example.com/pointshop/internal/ident"
 	"example.com/pointshop/internal/point"
 	"example.com/pointshop/internal/problem"
 	"example.com/pointshop/internal/product"
 )
 
 // Cancel cancels a placed order, refunds what was paid and puts the stock back.
-// name is as for [Find].
-func Cancel(ctx context.Context, tx pgx.Tx, member, name string) (Order, error) {
+// name is as for [Find]. operator is who cancels for the member, or "".
+func Cancel(ctx context.Context, tx pgx.Tx, member, name, operator string) (Order, error) {
 	account, err := point.Lock(ctx, tx, member)
 	if err != nil {
 		return Order{}, err
 	}
-	order, err := move(ctx, tx, member, name, cancelled)
+	reason := "member"
+	if operator != "" {
+		reason, account.Actor = "operator", operator
+	}
+	order, err := move(ctx, tx, member, name, cancelled, &reason)
 	if err != nil {
 		return Order{}, err
 	}
@@ -31,25 +34,22 @@ func Cancel(ctx context.Context, tx pgx.Tx, member, name string) (Order, error) 
 
 // Ship marks a placed order as shipped, after which it cannot be cancelled.
 func Ship(ctx context.Context, tx pgx.Tx, member, name string) (Order, error) {
-	if !ident.ValidMember(member) {
-		return Order{}, errNotFound
-	}
 	// Every change to a member's orders starts with this lock, even if no points move.
 	if _, err := point.Lock(ctx, tx, member); err != nil {
 		return Order{}, err
 	}
-	return move(ctx, tx, member, name, shipped)
+	return move(ctx, tx, member, name, shipped, nil)
 }
 
 // move takes an order from placed to another status. The WHERE clause is the
 // guard: of any number of cancels and ships, one finds the order still placed.
-func move(ctx context.Context, tx pgx.Tx, member, name, status string) (Order, error) {
+func move(ctx context.Context, tx pgx.Tx, member, name, status string, reason *string) (Order, error) {
 	order, err := Find(ctx, tx, member, name)
 	if err != nil {
 		return Order{}, err
 	}
-	tag, err := tx.Exec(ctx, `UPDATE orders SET status = $3 WHERE member_id = $1 AND id = $2 AND status = 'placed'`,
-		member, order.ID, status)
+	tag, err := tx.Exec(ctx, `UPDATE orders SET status = $3, cancel_reason = $4 WHERE member_id = $1 AND id = $2 AND status = 'placed'`,
+		member, order.ID, status, reason)
 	if err != nil {
 		return Order{}, fmt.Errorf("mark the order %s: %w", status, err)
 	}
@@ -57,6 +57,6 @@ func move(ctx context.Context, tx pgx.Tx, member, name, status string) (Order, e
 		return Order{}, problem.InvalidOrderState.New("Order %s is %s, and only a placed order can be shipped or cancelled.", order.ID, order.Status).
 			With("order_status", order.Status)
 	}
-	order.Status = status
+	order.Status, order.CancelReason = status, reason
 	return order, nil
 }

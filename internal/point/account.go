@@ -14,6 +14,8 @@ import (
 // Account is a member's balance, locked until the transaction ends. Only [Lock]
 // makes one, so no points can move without the lock.
 type Account struct {
+	Actor string // the operator who causes the entries, if one does
+
 	tx      pgx.Tx
 	member  string
 	balance int64
@@ -59,10 +61,10 @@ func (a *Account) post(ctx context.Context, e Entry) (Entry, error) {
 		WITH account AS (
 			UPDATE point_accounts SET balance = balance + $3 WHERE member_id = $1 RETURNING balance
 		)
-		INSERT INTO point_entries (member_id, kind, amount, balance_after, reference, order_id)
-		SELECT $1, $2, $3, balance, $4, $5 FROM account
+		INSERT INTO point_entries (member_id, kind, amount, balance_after, reference, order_id, actor)
+		SELECT $1, $2, $3, balance, $4, $5, nullif($6, '') FROM account
 		RETURNING `+columns,
-		a.member, e.Kind, e.Amount, e.Reference, e.OrderID))
+		a.member, e.Kind, e.Amount, e.Reference, e.OrderID, a.Actor))
 	if err != nil {
 		return Entry{}, fmt.Errorf("post the %s: %w", e.Kind, err)
 	}

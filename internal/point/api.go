@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"example.com/pointshop/internal/auth"
 	"example.com/pointshop/internal/queue"
 	"example.com/pointshop/internal/web"
 )
@@ -24,8 +25,31 @@ func (api API) Grant(ctx context.Context, in *web.Input) (web.Response, error) {
 	reference := in.ID("reference")
 	amount := in.Int("amount", 1, web.MaxAmount)
 
+	return api.postEntry(ctx, in, member, func(ctx context.Context, account *Account) (Entry, error) {
+		return account.Grant(ctx, reference, amount)
+	})
+}
+
+// Reverse takes a grant back, in whole or in part.
+func (api API) Reverse(ctx context.Context, in *web.Input) (web.Response, error) {
+	var amount int64
+	if in.Has("amount") {
+		amount = in.Int("amount", 1, web.MaxAmount)
+	}
+	return api.postEntry(ctx, in, in.Member(), func(ctx context.Context, account *Account) (Entry, error) {
+		return account.Reverse(ctx, in.Path("reference"), amount)
+	})
+}
+
+// postEntry runs an operator's change to an account under the request's key.
+func (api API) postEntry(ctx context.Context, in *web.Input, member string, change func(context.Context, *Account) (Entry, error)) (web.Response, error) {
 	return api.Keys.Once(ctx, in, queue.Rows{Member: member}, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
-		entry, err := Grant(ctx, tx, member, reference, amount)
+		account, err := Lock(ctx, tx, member)
+		if err != nil {
+			return web.Response{}, err
+		}
+		account.Actor = in.Caller.Operator()
+		entry, err := change(ctx, account)
 		if err != nil {
 			return web.Response{}, err
 		}
@@ -33,13 +57,14 @@ func (api API) Grant(ctx context.Context, in *web.Input) (web.Response, error) {
 	})
 }
 
-// Balance shows the caller's balance, which is 0 for a member the shop has not met.
+// Balance shows a member's balance, which is 0 for a member the shop has not met.
 func (api API) Balance(ctx context.Context, in *web.Input) (web.Response, error) {
+	member := in.Member()
 	if err := in.Err(); err != nil {
 		return web.Response{}, err
 	}
 	var balance int64
-	err := api.Pool.QueryRow(ctx, `SELECT coalesce((SELECT balance FROM point_accounts WHERE member_id = $1), 0)`, in.Caller.ID).
+	err := api.Pool.QueryRow(ctx, `SELECT coalesce((SELECT balance FROM point_accounts WHERE member_id = $1), 0)`, member).
 		Scan(&balance)
 	if err != nil {
 		return web.Response{}, fmt.Errorf("read the balance: %w", err)
@@ -47,20 +72,27 @@ func (api API) Balance(ctx context.Context, in *web.Input) (web.Response, error)
 	return web.JSON(http.StatusOK, struct {
 		MemberID string `json:"member_id"`
 		Balance  int64  `json:"balance"`
-	}{in.Caller.ID, balance})
+	}{member, balance})
 }
 
-// Entries lists the caller's statement, newest first.
+// Entries lists a member's statement, newest first.
 func (api API) Entries(ctx context.Context, in *web.Input) (web.Response, error) {
-	page := in.Page("entries")
+	member, page := in.Member(), in.Page("entries")
 	if err := in.Err(); err != nil {
 		return web.Response{}, err
 	}
 	rows, err := api.Pool.Query(ctx, `
 		SELECT `+columns+` FROM point_entries WHERE member_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3`,
-		in.Caller.ID, page.Before(), page.Fetch())
+		member, page.Before(), page.Fetch())
 	if err != nil {
 		return web.Response{}, fmt.Errorf("list entries: %w", err)
 	}
-	return web.Paged(page, rows, scan, func(e Entry) string { return e.ID })
+	scanForCaller := func(row pgx.Row) (Entry, error) {
+		entry, err := scan(row)
+		if in.Caller.Role != auth.Admin {
+			entry.Actor = nil
+		}
+		return entry, err
+	}
+	return web.Paged(page, rows, scanForCaller, func(e Entry) string { return e.ID })
 }

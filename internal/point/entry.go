@@ -10,17 +10,18 @@ import (
 type Entry struct {
 	ID           string    `json:"id"`
 	Kind         string    `json:"kind"`
-	Amount       int64     `json:"amount"` // negative for a debit
+	Amount       int64     `json:"amount"` // negative for a debit or a reversal
 	BalanceAfter int64     `json:"balance_after"`
-	Reference    *string   `json:"reference,omitzero"` // of a grant
+	Reference    *string   `json:"reference,omitzero"` // of a grant or a reversal
 	OrderID      *string   `json:"order_id,omitzero"`  // of a debit or a refund
+	Actor        *string   `json:"actor,omitzero"`     // shown only to operators
 	CreatedAt    time.Time `json:"created_at"`
 }
 
-const columns = `id, kind, amount, balance_after, reference, order_id, created_at`
+const columns = `id, kind, amount, balance_after, reference, order_id, actor, created_at`
 
 func scan(row pgx.Row) (e Entry, err error) {
-	err = row.Scan(&e.ID, &e.Kind, &e.Amount, &e.BalanceAfter, &e.Reference, &e.OrderID, &e.CreatedAt)
+	err = row.Scan(&e.ID, &e.Kind, &e.Amount, &e.BalanceAfter, &e.Reference, &e.OrderID, &e.Actor, &e.CreatedAt)
 	e.CreatedAt = e.CreatedAt.UTC()
 	return e, err
 }

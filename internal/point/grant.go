@@ -7,27 +7,69 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"example.com/pointshop/internal/ident"
 	"example.com/pointshop/internal/problem"
 )
 
 // Grant adds points for the earning event that reference names, or refuses if
 // the member has already been paid for that event.
-func Grant(ctx context.Context, tx pgx.Tx, member, reference string, amount int64) (Entry, error) {
-	account, err := Lock(ctx, tx, member)
+func (a *Account) Grant(ctx context.Context, reference string, amount int64) (Entry, error) {
+	first, found, err := a.find(ctx, "grant", reference)
 	if err != nil {
 		return Entry{}, err
 	}
-	// Looking first is safe only because the account is locked. The unique index
-	// one_grant_per_reference stands behind it.
-	first, err := scan(tx.QueryRow(ctx, `
-		SELECT `+columns+` FROM point_entries WHERE member_id = $1 AND reference = $2 AND kind = 'grant'`,
-		member, reference))
-	if err == nil {
+	if found {
 		return Entry{}, problem.DuplicateGrant.New("Entry %s already granted %d points for this reference.", first.ID, first.Amount).
 			With("entry_id", first.ID).With("amount", first.Amount)
 	}
-	if !errors.Is(err, pgx.ErrNoRows) {
-		return Entry{}, fmt.Errorf("find the first grant: %w", err)
+	return a.post(ctx, Entry{Kind: "grant", Amount: amount, Reference: &reference})
+}
+
+// Reverse takes back amount points of a grant, or all of it if amount is 0. A grant
+// is reversed once, and its reference stays used.
+func (a *Account) Reverse(ctx context.Context, reference string, amount int64) (Entry, error) {
+	grant, found, err := a.find(ctx, "grant", reference)
+	switch {
+	case err != nil:
+		return Entry{}, err
+	case !found:
+		return Entry{}, problem.NotFound.New("The member has no grant with this reference.")
+	case amount > grant.Amount:
+		return Entry{}, problem.Invalid("amount", fmt.Sprintf("must be at most the %d points that were granted", grant.Amount))
+	case amount == 0:
+		amount = grant.Amount
 	}
-	return account.post(ctx, Entry{Kind: "grant", Amount: amount, Reference: &reference})
+
+	first, found, err := a.find(ctx, "reversal", reference)
+	switch {
+	case err != nil:
+		return Entry{}, err
+	case found:
+		return Entry{}, problem.DuplicateReversal.New("Entry %s already took back %d points of this grant.", first.ID, -first.Amount).
+			With("entry_id", first.ID)
+	case a.balance < amount:
+		return Entry{}, problem.InsufficientPoints.New("The reversal is of %d points and the balance is %d.", amount, a.balance).
+			With("balance", a.balance).With("required", amount)
+	}
+	return a.post(ctx, Entry{Kind: "reversal", Amount: -amount, Reference: &reference})
+}
+
+// find returns the entry of this kind for a reference. To look first and write
+// afterwards is safe only because the account is locked, and a unique index for
+// each kind stands behind it.
+func (a *Account) find(ctx context.Context, kind, reference string) (e Entry, found bool, err error) {
+	if !ident.Valid(reference) {
+		return Entry{}, false, nil
+	}
+	// kind is part of the text, so that the plan can use its partial index.
+	e, err = scan(a.tx.QueryRow(ctx, `
+		SELECT `+columns+` FROM point_entries WHERE member_id = $1 AND reference = $2 AND kind = '`+kind+`'`,
+		a.member, reference))
+	if errors.Is(err, pgx.ErrNoRows) {
+		return Entry{}, false, nil
+	}
+	if err != nil {
+		return Entry{}, false, fmt.Errorf("find the %s: %w", kind, err)
+	}
+	return e, true, nil
 }

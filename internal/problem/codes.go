@@ -17,18 +17,19 @@ type Code struct {
 
 // Nothing was decided, and the request has to change. The key stays unused.
 var (
-	KeyMissing       = mistake(400, "idempotency_key_missing", "Idempotency key missing", "Make a unique value such as a UUID, and send it with every try of this request.")
-	KeyInvalid       = mistake(400, "idempotency_key_invalid", "Idempotency key not valid", "Send one key of 1 to 255 printable ASCII characters, such as a UUID.")
-	InvalidRequest   = mistake(400, "invalid_request", "Request not valid", "Correct the request and send it again.")
-	Unauthenticated  = mistake(401, "unauthenticated", "Not signed in", "Sign in, then resend the request with the same key, if it has one.")
-	Forbidden        = mistake(403, "forbidden", "Not allowed", "Use a token with the right role.")
-	NotFound         = mistake(404, "not_found", "Not found", "Check the path.")
-	MethodNotAllowed = mistake(405, "method_not_allowed", "Method not allowed", "Use a method from the Allow header.")
-	BodyTooLarge     = mistake(413, "body_too_large", "Body too large", "Send a smaller body.")
-	KeyReused        = mistake(422, "idempotency_key_reused", "Idempotency key reused", "Resend the first request unchanged to get its answer, or use a new key for a new request.")
-	SupplyBelowSold  = mistake(422, "supply_below_sold", "Supply below units sold", "Supply is the total ever offered; to stop sales, set active to false.")
-	VoucherSKUFixed  = mistake(422, "voucher_sku_fixed", "Voucher SKU cannot change", "Repeat it or leave it out; another item needs another product.")
-	NoSupplier       = mistake(422, "no_supplier", "No supplier", "Vouchers need a server that has SUPPLIER_URL.")
+	KeyMissing         = mistake(400, "idempotency_key_missing", "Idempotency key missing", "Make a unique value such as a UUID, and send it with every try of this request.")
+	KeyInvalid         = mistake(400, "idempotency_key_invalid", "Idempotency key not valid", "Send one key of 1 to 255 printable ASCII characters, such as a UUID.")
+	InvalidRequest     = mistake(400, "invalid_request", "Request not valid", "Correct the request and send it again.")
+	Unauthenticated    = mistake(401, "unauthenticated", "Not signed in", "Sign in, then resend the request with the same key, if it has one.")
+	Forbidden          = mistake(403, "forbidden", "Not allowed", "Use a token with the right role.")
+	NotFound           = mistake(404, "not_found", "Not found", "Check the path.")
+	MethodNotAllowed   = mistake(405, "method_not_allowed", "Method not allowed", "Use a method from the Allow header.")
+	PreconditionFailed = mistake(412, "precondition_failed", "Changed since it was read", "Read it again: if your change is not there yet, send it with the new ETag.")
+	BodyTooLarge       = mistake(413, "body_too_large", "Body too large", "Send a smaller body.")
+	KeyReused          = mistake(422, "idempotency_key_reused", "Idempotency key reused", "Resend the first request unchanged to get its answer, or use a new key for a new request.")
+	SupplyBelowSold    = mistake(422, "supply_below_sold", "Supply below units sold", "Supply is the total ever offered; to stop sales, set active to false.")
+	VoucherSKUFixed    = mistake(422, "voucher_sku_fixed", "Voucher SKU cannot change", "Repeat it or leave it out; another item needs another product.")
+	NoSupplier         = mistake(422, "no_supplier", "No supplier", "Vouchers need a server that has SUPPLIER_URL.")
 )
 
 // The outcome is not known yet.
@@ -43,12 +44,13 @@ var (
 	DuplicateOrder       = refusal(409, "duplicate_order", "Checkout already paid", "Show that order; another purchase needs another checkout_id.")
 	PurchaseLimitReached = refusal(409, "purchase_limit_reached", "Purchase limit reached", "A member may hold one order of one unit.")
 	DuplicateGrant       = refusal(409, "duplicate_grant", "Points already granted", "Another earning event needs another reference.")
+	DuplicateReversal    = refusal(409, "duplicate_reversal", "Grant already reversed", "A grant is reversed once; to give points back, make a new grant.")
 	InvalidOrderState    = refusal(409, "invalid_order_state", "Order cannot be shipped or cancelled", "Show the order as it is now.")
 	UnknownProduct       = refusal(422, "unknown_product", "Product not on sale", "Choose a product from /v1/products.")
 	UnknownAddress       = refusal(422, "unknown_address", "Address not found", "Save the address, or choose one from /v1/addresses.")
 	OutOfStock           = refusal(422, "out_of_stock", "Out of stock", "Order fewer, or wait for new stock.")
 	PriceChanged         = refusal(422, "price_changed", "Price changed", "Ask the member to confirm the new price.")
-	InsufficientPoints   = refusal(422, "insufficient_points", "Not enough points", "Earn more points, or order less.")
+	InsufficientPoints   = refusal(422, "insufficient_points", "Not enough points", "Ask for less, or wait until there are more points.")
 )
 
 var codes = map[string]Code{}

@@ -22,7 +22,8 @@ type API struct {
 }
 
 // Put creates or replaces a product. It needs no key: it states the whole
-// product, so a second copy leaves what the first left.
+// product, so a second copy leaves what the first left. But a late copy can undo
+// somebody else's newer PUT, which is what If-Match prevents.
 func (api API) Put(ctx context.Context, in *web.Input) (web.Response, error) {
 	p := Product{
 		ID:            in.NewID("id"),
@@ -44,7 +45,9 @@ func (api API) Put(ctx context.Context, in *web.Input) (web.Response, error) {
 		switch {
 		case err != nil:
 		case !created:
-			saved, err = replace(ctx, tx, p)
+			saved, err = replace(ctx, tx, p, in.Matches)
+		case !in.Matches(""):
+			err = problem.PreconditionFailed.New("There is no such product yet, so If-Match cannot match.")
 		case p.VoucherSKU != nil && !api.HasSupplier:
 			err = problem.NoSupplier.New("This shop has no supplier to issue the product's vouchers.")
 		}
@@ -53,7 +56,9 @@ func (api API) Put(ctx context.Context, in *web.Input) (web.Response, error) {
 	if err != nil {
 		return web.Response{}, fmt.Errorf("save the product: %w", err)
 	}
-	return web.Saved(created, saved)
+	response, err := web.Saved(created, saved)
+	response.Header = http.Header{"Etag": {saved.ETag()}}
+	return response, err
 }
 
 // Get shows a product. Only operators see one that is not on sale.
@@ -68,7 +73,9 @@ func (api API) Get(ctx context.Context, in *web.Input) (web.Response, error) {
 	if err != nil || (!p.Active && in.Caller.Role != auth.Admin) {
 		return web.Response{}, problem.NotFound.New("There is no such product.")
 	}
-	return web.JSON(http.StatusOK, p)
+	response, err := web.JSON(http.StatusOK, p)
+	response.Header = http.Header{"Etag": {p.ETag()}}
+	return response, err
 }
 
 // List lists the products that the caller may see, by id.

@@ -3,6 +3,8 @@ package product
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 
 	"github.com/jackc/pgx/v5"
 
@@ -22,6 +24,12 @@ type Product struct {
 
 	// VoucherSKU is the supplier's name for a voucher, and nil for a parcel.
 	VoucherSKU *string `json:"voucher_sku,omitzero"`
+}
+
+// ETag names this version of what a PUT sets. A sale does not change it.
+func (p Product) ETag() string {
+	terms := sha256.Sum256(fmt.Appendf(nil, "%q %d %d %t %t", p.Name, p.Price, p.Supply, p.OncePerMember, p.Active))
+	return fmt.Sprintf(`"%x"`, terms[:12])
 }
 
 // Find returns a product, on sale or not, or [pgx.ErrNoRows].

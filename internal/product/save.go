@@ -23,12 +23,15 @@ func create(ctx context.Context, tx pgx.Tx, p Product) (Product, bool, error) {
 	return created, err == nil, err
 }
 
-// replace gives an existing product new terms.
-func replace(ctx context.Context, tx pgx.Tx, p Product) (Product, error) {
+// replace gives an existing product new terms, if matches accepts its ETag. The
+// lock keeps another PUT from coming between that check and the update.
+func replace(ctx context.Context, tx pgx.Tx, p Product, matches func(etag string) bool) (Product, error) {
 	old, err := scan(tx.QueryRow(ctx, `SELECT `+columns+` FROM products WHERE id = $1 FOR NO KEY UPDATE`, p.ID))
 	switch {
 	case err != nil:
 		return Product{}, fmt.Errorf("lock the product: %w", err)
+	case !matches(old.ETag()):
+		return Product{}, problem.PreconditionFailed.New("The product does not have the ETag in If-Match, so it was not changed.")
 	case p.VoucherSKU != nil && (old.VoucherSKU == nil || *old.VoucherSKU != *p.VoucherSKU):
 		return Product{}, problem.VoucherSKUFixed.New("A product's voucher_sku is set when it is made, and never changes.")
 	case p.Supply < old.Supply-old.Stock:

@@ -12,7 +12,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"example.com/pointshop/internal/auth"
 	"example.com/pointshop/internal/ident"
+	"example.com/pointshop/internal/problem"
 )
 
 // MaxAmount bounds prices, grants and supply. It keeps every total far inside
@@ -89,6 +91,20 @@ func (in *Input) Path(name string) string {
 	return value
 }
 
+// Member returns whose data the request is about: the caller's own, or for an
+// operator that of the member in the path.
+func (in *Input) Member() string {
+	if in.Caller.Role != auth.Admin {
+		return in.Caller.ID
+	}
+	member := in.Path("member")
+	if !ident.ValidMember(member) {
+		in.unreadable = problem.NotFound.New("There is no such member.")
+		return ""
+	}
+	return member
+}
+
 // NewID returns a path parameter that names something to create.
 func (in *Input) NewID(name string) string {
 	id := in.Path(name)
@@ -105,6 +121,18 @@ func (in *Input) NewMemberID(name string) string {
 		in.reject(name, "in the path must be "+ident.MemberRule)
 	}
 	return id
+}
+
+// Matches reports whether the request's If-Match header, if it has one, allows a
+// change to the version with this ETag. "" stands for no version at all.
+func (in *Input) Matches(etag string) bool {
+	lines := in.request.Header.Values("If-Match")
+	for tag := range strings.SplitSeq(strings.Join(lines, ","), ",") {
+		if tag = strings.Trim(tag, ` "`); etag != "" && (tag == "*" || tag == strings.Trim(etag, `"`)) {
+			return true
+		}
+	}
+	return len(lines) == 0
 }
 
 // Choice returns a query parameter that is one of choices, or "" if absent.

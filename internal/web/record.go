@@ -29,6 +29,7 @@ type Record struct {
 	Caller   auth.Caller
 	Key      string
 	Outcome  Outcome
+	OrderID  string
 	Status   int
 	Code     string // of the problem, unless it was replayed
 	Err      error  // the cause of a 5xx
@@ -44,6 +45,9 @@ func recordOf(ctx context.Context) *Record {
 	}
 	return &Record{}
 }
+
+// NoteOrder puts an order's id on the request's line in the log.
+func NoteOrder(ctx context.Context, id string) { recordOf(ctx).OrderID = id }
 
 // Observe keeps a record of each request, and hands it to the observers when
 // the request has been answered.
@@ -93,14 +97,13 @@ func Log(log *slog.Logger) func(Record) {
 		if r.Caller.ID != "" {
 			attrs = append(attrs, slog.String("caller", r.Caller.String()))
 		}
-		if r.Key != "" {
-			attrs = append(attrs, slog.String("key", r.Key))
-		}
-		if r.Outcome != "" {
-			attrs = append(attrs, slog.String("key_outcome", string(r.Outcome)))
-		}
-		if r.Code != "" {
-			attrs = append(attrs, slog.String("code", r.Code))
+		for _, attr := range []slog.Attr{
+			slog.String("key", r.Key), slog.String("key_outcome", string(r.Outcome)),
+			slog.String("order_id", r.OrderID), slog.String("code", r.Code),
+		} {
+			if attr.Value.String() != "" {
+				attrs = append(attrs, attr)
+			}
 		}
 		if r.Err != nil {
 			attrs = append(attrs, slog.String("error", r.Err.Error()))

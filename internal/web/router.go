@@ -77,7 +77,7 @@ func CORS(origins []string) func(http.Handler) http.Handler {
 		AllowedOrigins: origins,
 		AllowedMethods: methods,
 		AllowedHeaders: []string{"Authorization", "Content-Type", idempotency.KeyHeader},
-		ExposedHeaders: []string{idempotency.ReplayedHeader, "Location", "Retry-After", RequestIDHeader},
+		ExposedHeaders: []string{idempotency.ReplayedHeader, "ETag", "Location", "Retry-After", RequestIDHeader},
 		MaxAge:         600,
 	})
 }

@@ -1,0 +1,15 @@
+-- An operator can take back a wrong grant, and entries say which operator caused them.
+
+-- +goose Up
+ALTER TABLE point_entries
+    ADD COLUMN actor text,
+    DROP CONSTRAINT entry_fits_kind,
+    ADD CONSTRAINT entry_fits_kind CHECK (CASE kind
+        WHEN 'grant'    THEN amount > 0 AND reference IS NOT NULL
+        WHEN 'reversal' THEN amount < 0 AND reference IS NOT NULL
+        WHEN 'debit'    THEN amount < 0 AND order_id IS NOT NULL
+        WHEN 'refund'   THEN amount > 0 AND order_id IS NOT NULL
+        ELSE false
+    END) NOT VALID; -- the old rows passed a stricter rule
+
+CREATE UNIQUE INDEX one_reversal_per_grant ON point_entries (member_id, reference) WHERE kind = 'reversal';
