@@ -25,6 +25,7 @@ services:
     environment:
       POSTGRES_USER: shop
       POSTGRES_PASSWORD: demo-password
+      PGDATA: /var/lib/postgresql/data # from version 18, the image's default is elsewhere
     volumes:
       - data:/var/lib/postgresql/data
     healthcheck:

@@ -10,7 +10,8 @@ info:
     refusal; both are stored, and replayed with Idempotent-Replayed: true.
 
     Expect new fields, kinds, statuses and codes in answers. In a request, an unknown field or query
-    parameter is refused. Any path answers 405 with Allow to a method that it does not take.
+    parameter is refused, an id may also be an integer, and a whole number may also be written as 2.0 or "2".
+    Any path answers 405 with Allow to a method that it does not take.
 security:
   - bearer: []
 tags:
@@ -797,7 +798,7 @@ components:
       type: http
       scheme: bearer
       bearerFormat: JWT
-      description: HS256, with exp, an aud of pointshop, and the member id as sub. A role of admin marks an operator.
+      description: HS256, HS384 or HS512, with exp, an aud of pointshop, and the member id as sub. A role of admin marks an operator.
 
   parameters:
     Key:
@@ -897,8 +898,9 @@ components:
       description: From a proxy or Demo-Mishap, not from the shop. The outcome is unknown; resend with the same key.
 
   schemas:
-    Id: { type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$" }
-    MemberId: { type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._@|:-]{0,127}$" }
+    Id: { type: string, pattern: &id "^[A-Za-z0-9_+@|:='~#-][A-Za-z0-9_+@|:='~#.-]*$", maxLength: 64 }
+    MemberId: { type: string, pattern: *id, maxLength: 128 }
+    OptionalId: { type: string, pattern: *id, maxLength: 64, nullable: true }
     Amount: { type: integer, format: int64, minimum: 1, maximum: 1000000000 }
     Text: { type: string, minLength: 1, maxLength: 200, description: "Any script, not blank, with no control characters." }
     NextCursor: { type: string, nullable: true, description: Null on the last page. }
@@ -912,13 +914,21 @@ components:
         quantity: { type: integer, minimum: 1, maximum: 100, description: 1 for a voucher. }
         address_id:
           description: Required, unless the product is a voucher.
-          allOf: [{ $ref: "#/components/schemas/Id" }]
+          type: string
+          nullable: true
+          allOf: [{ $ref: "#/components/schemas/OptionalId" }]
         checkout_id:
           description: The cart or order sheet that is being paid. A member pays each one once, ever.
-          allOf: [{ $ref: "#/components/schemas/Id" }]
+          type: string
+          nullable: true
+          allOf: [{ $ref: "#/components/schemas/OptionalId" }]
         expected_unit_price:
           description: The price that the member saw. If it has changed, the order is refused.
-          allOf: [{ $ref: "#/components/schemas/Amount" }]
+          type: integer
+          format: int64
+          nullable: true
+          minimum: 1
+          maximum: 1000000000
       example: { product_id: tumbler, quantity: 1, address_id: home }
     Order:
       type: object
@@ -1005,7 +1015,9 @@ components:
         active: { type: boolean }
         voucher_sku:
           description: The supplier's name for a voucher. It is set when the product is made, and never changes.
-          allOf: [{ $ref: "#/components/schemas/Id" }]
+          type: string
+          nullable: true
+          allOf: [{ $ref: "#/components/schemas/OptionalId" }]
     Product:
       allOf:
         - { $ref: "#/components/schemas/ProductTerms" }
@@ -1028,7 +1040,7 @@ components:
         recipient: { $ref: "#/components/schemas/Text" }
         phone: { $ref: "#/components/schemas/Text" }
         line1: { $ref: "#/components/schemas/Text" }
-        line2: { type: string, maxLength: 200 }
+        line2: { type: string, nullable: true, maxLength: 200 }
         postal_code: { $ref: "#/components/schemas/Text" }
     Address:
       allOf:

@@ -28,7 +28,7 @@ func Up(ctx context.Context, pool *pgxpool.Pool) error {
 	}
 	defer pool.Close()
 
-	provider, err := newProvider(pool)
+	provider, err := newProvider(ctx, pool)
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func Up(ctx context.Context, pool *pgxpool.Pool) error {
 
 // Check returns an error if the database lacks a migration.
 func Check(ctx context.Context, pool *pgxpool.Pool) error {
-	provider, err := newProvider(pool)
+	provider, err := newProvider(ctx, pool)
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,17 @@ func Check(ctx context.Context, pool *pgxpool.Pool) error {
 	return nil
 }
 
-func newProvider(pool *pgxpool.Pool) (*goose.Provider, error) {
+func newProvider(ctx context.Context, pool *pgxpool.Pool) (*goose.Provider, error) {
+	// goose would take another program's versions for ours. An error here means that
+	// it has no table yet, or is one that goose will meet and report itself.
+	var version int64
+	var ours bool
+	_ = pool.QueryRow(ctx, `SELECT max(version_id) FROM goose_db_version`).Scan(&version)
+	err := pool.QueryRow(ctx, `SELECT to_regclass('one_row_per_key') IS NOT NULL AND ($1 < 2::bigint OR to_regclass('point_accounts') IS NOT NULL)`, version).Scan(&ours)
+	if err == nil && version > 0 && !ours {
+		return nil, errors.New("goose_db_version in DATABASE_URL belongs to another program: give the shop a database or a search_path of its own")
+	}
+
 	// Ask for the lock every second, for up to five minutes.
 	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
 	if err != nil {

@@ -25,15 +25,30 @@ func TestOnlyASoundTokenIsLetIn(t *testing.T) {
 	with := func(changes jwt.MapClaims) string { return sign(jwt.SigningMethodHS256, []byte(secret), changes) }
 	points := func(lines ...string) request { return get("", "/v1/points").withHeader("Authorization", lines...) }
 
-	for _, header := range []string{
-		"", "Bearer", "Basic YTpi", "Bearer not.a.jwt", "Bearer demo-admin", "Bearer demo-member-ann",
-		with(jwt.MapClaims{"exp": nil}), with(jwt.MapClaims{"exp": 1}), with(jwt.MapClaims{"aud": nil}), with(jwt.MapClaims{"aud": "other"}),
-		with(jwt.MapClaims{"sub": nil}), with(jwt.MapClaims{"sub": "a\x00b"}), with(jwt.MapClaims{"sub": strings.Repeat("a", 129)}),
-		sign(jwt.SigningMethodHS256, []byte("another secret"), nil),
-		sign(jwt.SigningMethodHS512, []byte(secret), nil),
-		sign(jwt.SigningMethodNone, jwt.UnsafeAllowNoneSignatureType, nil),
+	critical := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{"sub": "ann", "aud": "pointshop", "exp": 4e9})
+	critical.Header["crit"] = []string{"unheard-of"}
+	withCrit, _ := critical.SignedString([]byte(secret))
+	now := time.Now()
+
+	for cause, headers := range map[string][]string{
+		"Bearer TOKEN": {"", "Bearer", "Basic YTpi"},
+		"well-formed":  {"Bearer not.a.jwt", "Bearer demo-admin", "Bearer demo-member-ann"},
+		"secret":       {sign(jwt.SigningMethodHS256, []byte("another secret"), nil)},
+		"alg":          {sign(jwt.SigningMethodNone, jwt.UnsafeAllowNoneSignatureType, nil)},
+		"crit":         {"Bearer " + withCrit},
+		"no exp":       {with(jwt.MapClaims{"exp": nil})},
+		"expired":      {with(jwt.MapClaims{"exp": now.Unix() - 31})},
+		"milliseconds": {with(jwt.MapClaims{"exp": now.Add(-time.Hour).UnixMilli()}), with(jwt.MapClaims{"exp": now.UnixNano()})},
+		"nbf":          {with(jwt.MapClaims{"nbf": now.Unix() + 600})},
+		"aud":          {with(jwt.MapClaims{"aud": nil}), with(jwt.MapClaims{"aud": "other"})},
+		"sub": {with(jwt.MapClaims{"sub": nil}), with(jwt.MapClaims{"sub": "a\x00b"}), with(jwt.MapClaims{"sub": 1.5}),
+			with(jwt.MapClaims{"sub": strings.Repeat("a", 129)})},
 	} {
-		assert.Contains(t, s.expect(points(header), "401 unauthenticated").header.Get("WWW-Authenticate"), "Bearer")
+		for _, header := range headers {
+			refused := s.expect(points(header), "401 unauthenticated")
+			assert.Contains(t, refused.text("detail"), cause)
+			assert.Contains(t, refused.header.Get("WWW-Authenticate"), "Bearer")
+		}
 	}
 	s.expect(points(with(nil), with(nil)), "401 unauthenticated")
 
@@ -41,7 +56,13 @@ func TestOnlyASoundTokenIsLetIn(t *testing.T) {
 	for _, role := range []any{"customer", 1, []string{"admin"}} {
 		s.expect(points(with(jwt.MapClaims{"role": role})), "200")
 	}
-	assert.Contains(t, s.expect(points(with(jwt.MapClaims{"sub": 7})), "401 unauthenticated").text("detail"), "a string as its sub")
+	for _, header := range []string{
+		sign(jwt.SigningMethodHS384, []byte(secret), nil), sign(jwt.SigningMethodHS512, []byte(secret), nil),
+		with(jwt.MapClaims{"nbf": now.Unix() + 20, "jti": 7}), with(jwt.MapClaims{"exp": 253402300799}),
+	} {
+		s.expect(points(header), "200")
+	}
+	assert.Equal(t, "9007199254740993", s.expect(points(with(jwt.MapClaims{"sub": 9007199254740993})), "200").text("member_id"))
 }
 
 func TestEveryRouteChecksTheRoleThatTheSpecGivesIt(t *testing.T) {
@@ -71,5 +92,10 @@ func TestTokenCommandNeedsOnlyTheSecret(t *testing.T) {
 	}
 	assert.Equal(t, 100, s.expect(issued("/v1/points", "ann"), "200").number("balance"))
 	s.expect(issued("/v1/admin/orders", "-admin", "-ttl", "5m", "ops"), "200")
-	s.expect(issued("/v1/points", "-ttl", "1ns", "ann"), "401 unauthenticated")
+
+	var claims jwt.RegisteredClaims
+	token := strings.TrimPrefix(issued("", "-ttl", "100h", "ann").header.Get("Authorization"), "Bearer ")
+	_, _, err := jwt.NewParser().ParseUnverified(token, &claims)
+	require.NoError(t, err)
+	assert.WithinDuration(t, time.Now().Add(100*time.Hour), claims.ExpiresAt.Time, time.Hour)
 }

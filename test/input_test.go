@@ -28,13 +28,14 @@ func (s *shop) expectFault(r request, field, cause string) {
 func TestEveryFieldRefusesBadValuesByName(t *testing.T) {
 	s := newShop(t)
 	type bad map[string]string // JSON, to the cause given
-	id := bad{`""`: "1 to 64", `"-a"`: "1 to 64", `"a b"`: "1 to 64", `"a\u0000"`: "1 to 64", `"a\n"`: "1 to 64", `"컵"`: "1 to 64",
-		`"` + strings.Repeat("a", 65) + `"`: "1 to 64", `7`: "double quotes", `["a"]`: "double quotes"}
-	number := bad{`-1`: "whole number", `1.5`: "whole number", `1e0`: "exponent", `"1"`: "no quotes", `true`: "whole number",
+	id := bad{`""`: "1 to 64", `".."`: "1 to 64", `"a b"`: "1 to 64", `"a\u0000"`: "1 to 64", `"a\n"`: "1 to 64", `"컵"`: "1 to 64",
+		`"` + strings.Repeat("a", 65) + `"`: "1 to 64", `7.0`: "plain digits", `1e3`: "plain digits", `["a"]`: "double quotes"}
+	number := bad{`-1`: "whole number", `1.5`: "whole number", `"1,000"`: "thousands", `"1.000"`: "thousands", `true`: "whole number",
+		`1.00000000000000001`: "whole number", `1e999999999`: "whole number", `""`: "whole number", `"0x10"`: "whole number", `"4/2"`: "whole number",
 		`1000000001`: "whole number", `4611686018427387904`: "whole number", `99999999999999999999`: "whole number"}
 	line := bad{`"a\u0000b"`: "control", `"a\nb"`: "line breaks", `"a\u0085"`: "control", `7`: "double quotes", `{}`: "double quotes",
 		`"` + strings.Repeat("가", 201) + `"`: "200 characters"}
-	blank := bad{`""`: "blank", `" \u3000\u200b"`: "blank"}
+	blank := bad{`""`: "blank", `" \u3000\u200b"`: "blank", `"\u3164"`: "blank", `"\u115f\u1160\uffa0"`: "blank", `"\u2800\ufe0f\u034f"`: "blank"}
 	boolean := bad{`"true"`: "true or false", `1`: "true or false"}
 	required, zero := bad{`null`: "required"}, bad{`0`: "from 1"}
 
@@ -110,7 +111,17 @@ func TestBodyIsReadAsPeopleSaveIt(t *testing.T) {
 	mug := order("ann", "K", "mug", 1)
 	s.expect(mug.withBody("\uFEFF"+mug.body+"\r\n"), "201")
 	s.expect(mug.withHeader("Content-Type", "application/x-www-form-urlencoded"), "201 replayed")
-	s.expect(order("ann", "K2", "mug", 1).with("checkout_id", nil).with("expected_unit_price", nil), "201")
+
+	for schema, r := range map[string]request{
+		"NewOrder":     order("ann", "K2", "mug", 1).with("checkout_id", nil).with("expected_unit_price", nil),
+		"ProductTerms": putProduct("pen", 1, 1).with("voucher_sku", nil),
+		"Label":        putAddress("ann", "office").with("line2", nil),
+	} {
+		s.expect(r, "201")
+		var sent object
+		json.Unmarshal([]byte(r.body), &sent)
+		assert.NoError(t, spec.Components.Schemas[schema].Value.VisitJSON(sent), "the spec takes null too")
+	}
 }
 
 func TestTextInAnyScriptComesBackUnchanged(t *testing.T) {

@@ -79,7 +79,7 @@ func TestCORSLetsAListedOriginUseKeys(t *testing.T) {
 	preflight := func(srv *server, origin string) answer {
 		return srv.send(newRequest("", "OPTIONS", "/v1/orders").withHeader("Origin", origin).
 			withHeader("Access-Control-Request-Method", "POST").
-			withHeader("Access-Control-Request-Headers", "authorization,content-type,idempotency-key"))
+			withHeader("Access-Control-Request-Headers", "authorization,content-type,idempotency-key,if-match,sentry-trace,traceparent"))
 	}
 	assert.Contains(t, preflight(s.server, "https://b.example").header.Get("Access-Control-Allow-Headers"), "Idempotency-Key")
 	assert.Empty(t, preflight(s.server, "https://c.example").header.Get("Access-Control-Allow-Origin"))

@@ -47,6 +47,45 @@ func TestBadStartGetsOneClearLine(t *testing.T) {
 	assert.Zero(t, exitCode, output)
 }
 
+func TestDatabaseThatCannotTakeAnOrderStopsTheStart(t *testing.T) {
+	const foreign = `CREATE TABLE goose_db_version (id serial, version_id bigint, is_applied boolean, tstamp timestamp);
+		INSERT INTO goose_db_version (version_id, is_applied) SELECT *, true FROM generate_series(0, `
+	const lessThan = `GRANT ALL ON ALL TABLES IN SCHEMA public TO pg_monitor; GRANT ALL ON ALL SEQUENCES IN SCHEMA public TO pg_monitor; REVOKE `
+
+	for _, test := range []struct {
+		create     func(testing.TB) string
+		sql, cause string
+	}{
+		{emptyDatabase, foreign + `3)`, "goose_db_version"},
+		{emptyDatabase, foreign + `40)`, "goose_db_version"},
+		{testdb.New, `DROP TABLE addresses`, "addresses"},
+		{testdb.New, `ALTER TABLE idempotency_keys DROP header`, "header"},
+		{testdb.New, lessThan + `INSERT ON point_entries FROM pg_monitor`, "point_entries"},
+		{testdb.New, lessThan + `UPDATE ON products FROM pg_monitor`, "products"},
+		{testdb.New, lessThan + `ALL ON order_numbers FROM pg_monitor`, "order_numbers"},
+	} {
+		t.Run(test.cause, func(t *testing.T) {
+			s := newDatabase(t, test.create)
+			s.unaudited = true
+			s.exec(test.sql)
+			address := s.databaseURL
+			if strings.HasPrefix(test.sql, lessThan) {
+				address = withParams(address, "role", "pg_monitor") // a role that every server has
+			}
+			output, exitCode := run(t, []string{"DATABASE_URL=" + address, "JWT_SECRET=" + secret, "ADDR=127.0.0.1:0"})
+			assert.Equal(t, 1, exitCode, output)
+			assert.Contains(t, output, test.cause)
+			assert.Zero(t, s.count(`SELECT count(*) FROM pg_tables WHERE tablename = 'river_job' AND to_regclass('orders') IS NULL`))
+		})
+	}
+}
+
+func TestSecretWithAFinalNewlineGetsAWarning(t *testing.T) {
+	s := newShop(t)
+	assert.NotContains(t, s.log.String(), "JWT_SECRET")
+	s.start("JWT_SECRET=" + secret + "\n").awaitLog(`"WARN".*JWT_SECRET.*newline`)
+}
+
 func TestThreeServersOnAnEmptyDatabaseMigrateAndSeedOnce(t *testing.T) {
 	s := newDatabase(t, emptyDatabase)
 	for _, srv := range []*server{s.launch("DEMO=true"), s.launch("DEMO=true"), s.launch("DEMO=true")} {
@@ -85,7 +124,9 @@ func TestShutdownFinishesTheOrderInFlight(t *testing.T) {
 	pending := s.sendAsync(order("ann", "K", "mug", 1))
 	s.awaitWaiting(1)
 
-	s.signal(syscall.SIGTERM)
+	s.signal(syscall.SIGINT)
+	s.awaitLog("shutting down")
+	s.signal(syscall.SIGINT) // under `make run`, one Ctrl-C arrives twice
 	await(t, "new connections to be refused", func() bool { return s.send(get("", "/healthz")).status == 0 })
 	release()
 

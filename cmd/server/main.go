@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 )
 
 const usage = `Usage:
@@ -36,7 +37,10 @@ Settings are environment variables:
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	// A second signal ends the process at once. One that comes within a second is
+	// the same Ctrl-C, passed on by a parent such as `make run`.
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
 
 	if err := run(ctx, os.Args[1:]); err != nil {
 		// One line, even when the driver reports each address that it tried.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
@@ -20,7 +21,6 @@ import (
 	"example.com/pointshop/internal/metrics"
 	"example.com/pointshop/internal/voucher"
 	"example.com/pointshop/internal/web"
-	"example.com/pointshop/migrations"
 )
 
 // serve runs the shop until ctx ends, and then finishes the requests in flight.
@@ -30,6 +30,9 @@ func serve(ctx context.Context) error {
 		return err
 	}
 	log := newLog(s.logLevel)
+	if len(bytes.Trim(s.jwtSecret, " \t\r\n\"'")) != len(s.jwtSecret) { // not trimmed, since the issuer may sign with it as it is
+		log.Warn("JWT_SECRET starts or ends with a newline, a space or a quote; unless the issuer's does too, every token gets a 401")
+	}
 
 	var tracers []pgx.QueryTracer
 	if s.demo {
@@ -41,11 +44,7 @@ func serve(ctx context.Context) error {
 	}
 	defer pool.Close()
 
-	prepare := migrations.Check
-	if s.migrate {
-		prepare = migrations.Up
-	}
-	if err := prepare(ctx, pool); err != nil {
+	if err := prepare(ctx, pool, s.migrate); err != nil {
 		return err
 	}
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/dunglas/httpsfv"
@@ -23,14 +24,17 @@ var (
 )
 
 // ParseKey returns the request's key. A bare key (abc) and a structured-field
-// string ("abc") are the same key.
+// string ("abc", or "abc";v=1) are the same key.
+//
+// It refuses what a client sends by accident. Such a value would differ between
+// two tries of one request, or be shared by all of that client's requests.
 func ParseKey(header http.Header) (string, error) {
 	lines := header.Values(KeyHeader)
 	if len(lines) == 0 {
-		return "", ErrKeyMissing
+		return "", missing(header)
 	}
-	if len(lines) > 1 {
-		return "", invalid("it is sent more than once")
+	if len(lines) > 1 || repeats(lines[0]) {
+		return "", invalid("it is sent more than once, or repeated with commas between; send the same key once")
 	}
 
 	key := lines[0]
@@ -40,7 +44,7 @@ func ParseKey(header http.Header) (string, error) {
 	if strings.HasPrefix(key, `"`) {
 		item, err := httpsfv.UnmarshalItem(lines)
 		unquoted, isString := item.Value.(string)
-		if err != nil || !isString || len(item.Params.Names()) > 0 {
+		if err != nil || !isString {
 			return "", invalid("it is badly quoted")
 		}
 		key = unquoted
@@ -51,11 +55,39 @@ func ParseKey(header http.Header) (string, error) {
 		return "", invalid("it is empty")
 	case len(key) > maxKeyLength:
 		return "", invalid(fmt.Sprintf("it is longer than %d characters", maxKeyLength))
-	case strings.Contains(key, "{{"):
-		// Every request from that client would share this one key.
-		return "", invalid("it contains {{, so a template variable was not filled in")
+	case template.MatchString(key):
+		return "", invalid("it has a template's variable that was not filled in")
+	case unset.MatchString(key):
+		return "", invalid(fmt.Sprintf("it is %s, which a program prints when the key was not set", key))
 	}
 	return key, nil
+}
+
+var (
+	template = regexp.MustCompile(`\{\{|^\$\{.*\}$|^\$[A-Z_]+$`)
+	unset    = regexp.MustCompile(`^(?i:undefined|null|nil|none|nan|<nil>|<null>|\(null\)|<no value>|Optional\.empty|` +
+		`\[object \w+\]|0{32}|0{8}(-0{4}){3}-0{12})$`)
+)
+
+// repeats reports whether line is one value several times, which is how fetch and
+// many proxies send a header that was set twice.
+func repeats(line string) bool {
+	if !strings.Contains(line, ",") {
+		return false
+	}
+	// A text repeats itself exactly if it is found inside two copies of itself.
+	list := strings.ReplaceAll(line, ", ", ",") + ","
+	return strings.Trim(list, ",") != "" && len(list) < 4*maxKeyLength && strings.Contains((list + list)[1:2*len(list)-1], list)
+}
+
+// missing names a header that was probably meant as the key.
+func missing(header http.Header) error {
+	for name := range header {
+		if len(header[name]) > 0 && strings.Contains(strings.ToLower(name), "idempoten") {
+			return fmt.Errorf("%w: the request has %.40s, which is not its name", ErrKeyMissing, name)
+		}
+	}
+	return ErrKeyMissing
 }
 
 func printable(key string) bool {

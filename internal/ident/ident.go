@@ -6,14 +6,15 @@ import "regexp"
 
 // The rules, in words for a person.
 const (
-	Rule       = "1 to 64 letters, digits or ._- characters, starting with a letter or digit"
-	MemberRule = "1 to 128 letters, digits or ._-@|: characters, starting with a letter or digit"
+	Rule       = "1 to 64 " + characters
+	MemberRule = "1 to 128 " + characters
+
+	characters = "letters, digits or ._-+@|:='~# characters, not starting with a dot"
 )
 
-var (
-	pattern       = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
-	memberPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@|:-]*$`)
-)
+// This takes the ids that other systems make: numbers, UUIDs, nanoids, base64url,
+// email addresses and phone numbers. "." and ".." would not survive in a path.
+var pattern = regexp.MustCompile(`^[\w+@|:='~#-][\w+@|:='~#.-]*$`)
 
 // Valid reports whether id can name a product, address, order, checkout or
 // earning event.
@@ -23,5 +24,13 @@ func Valid(id string) bool {
 
 // ValidMember reports whether id can name a member or an operator.
 func ValidMember(id string) bool {
-	return len(id) <= 128 && memberPattern.MatchString(id)
+	return len(id) <= 128 && pattern.MatchString(id)
+}
+
+var integer = regexp.MustCompile(`^-?\d+$`)
+
+// IsInteger reports whether JSON text is an integer in plain digits. Such an id
+// is the same as those digits in quotes, so that no length is rounded.
+func IsInteger(json string) bool {
+	return integer.MatchString(json)
 }

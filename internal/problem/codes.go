@@ -26,7 +26,7 @@ var (
 	MethodNotAllowed   = mistake(405, "method_not_allowed", "Method not allowed", "Use a method from the Allow header.")
 	PreconditionFailed = mistake(412, "precondition_failed", "Changed since it was read", "Read it again: if your change is not there yet, send it with the new ETag.")
 	BodyTooLarge       = mistake(413, "body_too_large", "Body too large", "Send a smaller body.")
-	KeyReused          = mistake(422, "idempotency_key_reused", "Idempotency key reused", "Resend the first request unchanged to get its answer, or use a new key for a new request.")
+	KeyReused          = mistake(422, "idempotency_key_reused", "Idempotency key reused", "The first request may have succeeded. Resend it unchanged to get its answer, or look at what it did, before you use a new key.")
 	SupplyBelowSold    = mistake(422, "supply_below_sold", "Supply below units sold", "Supply is the total ever offered; to stop sales, set active to false.")
 	VoucherSKUFixed    = mistake(422, "voucher_sku_fixed", "Voucher SKU cannot change", "Repeat it or leave it out; another item needs another product.")
 	NoSupplier         = mistake(422, "no_supplier", "No supplier", "Vouchers need a server that has SUPPLIER_URL.")

@@ -2,9 +2,10 @@ package web
 
 import (
 	"fmt"
+	"math/big"
 	"net/url"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -32,9 +33,14 @@ func (in *Input) Has(field string) bool {
 	return sent && value.Kind() != jsontext.KindNull
 }
 
-// ID returns a required field that holds an id.
+// ID returns a required field that holds an id, as text or as an integer.
 func (in *Input) ID(field string) (id string) {
-	if in.decode(field, &id, "must be text in double quotes") && !ident.Valid(id) {
+	if raw := string(in.fields[field]); in.Has(field) && ident.IsInteger(raw) {
+		id = raw
+	} else if !in.decode(field, &id, "must be text in double quotes, or an integer in plain digits") {
+		return ""
+	}
+	if !ident.Valid(id) {
 		in.reject(field, "must be "+ident.Rule)
 	}
 	return id
@@ -49,16 +55,24 @@ func (in *Input) OptionalID(field string) *string {
 }
 
 // Int returns a required field that holds a whole number from least to most.
-func (in *Input) Int(field string, least, most int64) (n int64) {
+func (in *Input) Int(field string, least, most int64) int64 {
 	if !in.require(field) {
 		return 0
 	}
-	n, err := strconv.ParseInt(string(in.fields[field]), 10, 64)
-	if err != nil || n < least || n > most {
-		in.reject(field, fmt.Sprintf("must be a whole number from %d to %d, with no quotes, point or exponent", least, most))
+	if match := number.FindSubmatch(in.fields[field]); match != nil {
+		// A fraction is exact, where a float would round 1.00000000000000001 to 1.
+		exact, ok := new(big.Rat).SetString(string(match[1]) + string(match[2]))
+		if ok && exact.IsInt() && exact.Num().IsInt64() && least <= exact.Num().Int64() && exact.Num().Int64() <= most {
+			return exact.Num().Int64()
+		}
 	}
-	return n
+	in.reject(field, fmt.Sprintf("must be a whole number from %d to %d, with no separator between thousands", least, most))
+	return 0
 }
+
+// number is a JSON number of a sane length, or digits in quotes. "1.000" is left
+// out, because in many countries it is a thousand.
+var number = regexp.MustCompile(`^(?:([\d.]{1,40}(?:[eE][+-]?\d{1,2})?)|" *(\d{1,40})(?:\.00?)? *")$`)
 
 // Bool returns a required field that holds true or false.
 func (in *Input) Bool(field string) (b bool) {
@@ -69,7 +83,6 @@ func (in *Input) Bool(field string) (b bool) {
 // Text returns a required field that holds a line of text, exactly as sent.
 func (in *Input) Text(field string) string {
 	text, ok := in.line(field)
-	visible := func(r rune) bool { return !unicode.In(r, unicode.White_Space, unicode.Cf) }
 	if ok && !strings.ContainsFunc(text, visible) {
 		in.reject(field, "must not be blank")
 	}
@@ -163,6 +176,12 @@ func (in *Input) line(field string) (text string, ok bool) {
 		return text, true
 	}
 	return "", false
+}
+
+// visible reports whether r shows anything by itself. Some letters and symbols do
+// not, such as the Hangul filler and the Braille cell with no dots.
+func visible(r rune) bool {
+	return r != '\u2800' && !unicode.In(r, unicode.White_Space, unicode.Cf, unicode.Mn, unicode.Other_Default_Ignorable_Code_Point)
 }
 
 func (in *Input) decode(field string, into any, rule string) bool {

@@ -1,28 +1,20 @@
 package web
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
-	"os"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/pointshop/internal/auth"
 	"example.com/pointshop/internal/problem"
 )
-
-// MaxBody is the largest body that the shop reads.
-const MaxBody = 64 << 10
 
 // maxFaults keeps the answer to a body of ten thousand wrong fields short.
 const maxFaults = 20
@@ -44,6 +36,9 @@ type Input struct {
 	unreadable  error // set if there are no fields to speak of
 }
 
+// addedByBrowsers are the query parameters that defeat caches or track links.
+var addedByBrowsers = regexp.MustCompile(`^(_|_t|_ts|_cb|_dc|utm_\w+|fbclid|gclid)$`)
+
 func readInput(w http.ResponseWriter, r *http.Request) *Input {
 	in := &Input{request: r}
 
@@ -51,9 +46,11 @@ func readInput(w http.ResponseWriter, r *http.Request) *Input {
 	if in.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
 		in.reject("query", "must be percent-encoded name=value pairs joined by &")
 	}
+	maps.DeleteFunc(in.query, func(name string, _ []string) bool { return addedByBrowsers.MatchString(name) })
+
 	if r.Method == http.MethodPost || r.Method == http.MethodPut {
 		if in.body, in.unreadable = ReadBody(w, r); in.unreadable == nil {
-			in.fields, in.unreadable = parseObject(in.body)
+			in.fields, in.unreadable = parseObject(in.body, r.Header)
 		}
 	}
 	return in
@@ -97,55 +94,4 @@ func unasked[V any](sent map[string]V, asked []string, noun string) (faults []pr
 // printable makes a name that the client chose fit to quote back.
 func printable(name string) string {
 	return fmt.Sprintf("%.64s", strings.ToValidUTF8(name, "?"))
-}
-
-// ReadBody returns the request's body, without the byte-order mark and the
-// white space that editors put around JSON.
-func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	const tooLarge = "The body is larger than 64 KiB."
-	if r.ContentLength > MaxBody {
-		w.Header().Set("Connection", "close") // or net/http would wait for the body first
-		return nil, problem.BodyTooLarge.New(tooLarge)
-	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBody))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, problem.BodyTooLarge.New(tooLarge)
-	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		// Not a 400, on which a client gives up: an earlier copy may have succeeded.
-		return nil, problem.Unavailable.New("The body did not arrive in time.")
-	}
-	if err != nil {
-		return nil, Invalid("body", "ended before it was complete")
-	}
-	return bytes.TrimRight(bytes.TrimPrefix(body, []byte("\uFEFF")), " \t\r\n"), nil
-}
-
-// parseObject splits a JSON object into its fields. Unlike encoding/json, this
-// parser refuses a repeated field, so one fingerprint cannot mean two orders.
-func parseObject(body []byte) (map[string]jsontext.Value, error) {
-	if len(body) == 0 {
-		return nil, nil
-	}
-	if !utf8.Valid(body) {
-		return nil, Invalid("body", "is not UTF-8 text; save or send it as UTF-8")
-	}
-
-	var fields map[string]jsontext.Value
-	err := json.Unmarshal(body, &fields)
-	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
-
-	switch {
-	case isSyntax && errors.Is(err, jsontext.ErrDuplicateName):
-		return nil, Invalid(syntax.JSONPointer.LastToken(), "is sent more than once")
-	case isSyntax:
-		before := body[:syntax.ByteOffset]
-		line := 1 + bytes.Count(before, []byte("\n"))
-		column := 1 + utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
-		return nil, Invalid("body", fmt.Sprintf("stops being valid JSON at line %d, column %d; "+
-			"it must be one flat object in UTF-8, with straight double quotes, no comments and no trailing comma or text", line, column))
-	case err != nil || fields == nil:
-		return nil, Invalid("body", "must be a JSON object, in braces")
-	}
-	return fields, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"path"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -76,7 +77,7 @@ func CORS(origins []string) func(http.Handler) http.Handler {
 	return cors.Handler(cors.Options{
 		AllowedOrigins: origins,
 		AllowedMethods: methods,
-		AllowedHeaders: []string{"Authorization", "Content-Type", idempotency.KeyHeader},
+		AllowedHeaders: []string{"*"}, // tracing libraries add their own
 		ExposedHeaders: []string{idempotency.ReplayedHeader, "ETag", "Location", "Retry-After", RequestIDHeader},
 		MaxAge:         600,
 	})
@@ -114,18 +115,27 @@ func routeOnEscapedPath(next http.Handler) http.Handler {
 // noRoute answers 405 if another method would have matched, and otherwise 404.
 func noRoute(router *chi.Mux) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		var allowed []string
-		for _, method := range methods {
-			asRouted := strings.Replace(method, http.MethodHead, http.MethodGet, 1)
-			if router.Match(chi.NewRouteContext(), asRouted, r.URL.EscapedPath()) {
-				allowed = append(allowed, method)
-			}
-		}
-		if len(allowed) == 0 {
+		sent := r.URL.EscapedPath()
+		switch allowed := methodsFor(router, sent); {
+		case len(allowed) > 0:
+			w.Header().Set("Allow", strings.Join(allowed, ", "))
+			WriteError(w, r, problem.MethodNotAllowed.New("This path does not take that method."))
+		case len(methodsFor(router, path.Clean(sent))) > 0:
+			WriteError(w, r, problem.NotFound.New("The path has a trailing slash or a doubled one; send it without."))
+		case len(methodsFor(router, "/v1"+sent)) > 0:
+			WriteError(w, r, problem.NotFound.New("The path must start with /v1."))
+		default:
 			WriteError(w, r, problem.NotFound.New("There is no such route; /openapi.yaml lists them."))
-			return
 		}
-		w.Header().Set("Allow", strings.Join(allowed, ", "))
-		WriteError(w, r, problem.MethodNotAllowed.New("This path does not take that method."))
 	}
+}
+
+func methodsFor(router *chi.Mux, path string) (allowed []string) {
+	for _, method := range methods {
+		asRouted := strings.Replace(method, http.MethodHead, http.MethodGet, 1)
+		if router.Match(chi.NewRouteContext(), asRouted, path) {
+			allowed = append(allowed, method)
+		}
+	}
+	return allowed
 }

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/migrations"
+)
+
+// prepare returns once the database can take an order. Without it, a missing table
+// or privilege would leave the server ready, and failing every order.
+func prepare(ctx context.Context, pool *pgxpool.Pool, migrate bool) error {
+	update := migrations.Check
+	if migrate {
+		update = migrations.Up
+	}
+	err := update(ctx, pool)
+
+	// On two connections, since a pooler that mixes up prepared statements fails the second.
+	for i := 0; i < 2 && err == nil; i++ {
+		pool.Reset()
+		err = rehearse(ctx, pool)
+	}
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && (pgErr.Code == "42P05" || pgErr.Code == "26000") {
+		return fmt.Errorf("behind PgBouncer, add default_query_exec_mode=exec to DATABASE_URL: %w", err)
+	}
+	return err
+}
+
+// rehearse claims a key, tries each kind of statement that an order needs on no
+// rows, and rolls back. A whole order would use up an order number.
+func rehearse(ctx context.Context, pool *pgxpool.Pool) error {
+	errRehearsed := errors.New("rehearsed")
+	req := idempotency.Request{Caller: "server", Key: rand.Text(), Fingerprint: []byte{}}
+
+	_, err := idempotency.NewStore(pool, idempotency.Config{}).Do(ctx, req, func(ctx context.Context, tx pgx.Tx) (none idempotency.Response, err error) {
+		_, err = tx.Exec(ctx, `
+			UPDATE idempotency_keys SET header = header WHERE false;
+			INSERT INTO point_accounts SELECT * FROM point_accounts WHERE false ON CONFLICT (member_id) DO UPDATE SET balance = 0;
+			INSERT INTO orders (voucher_code) SELECT voucher_code FROM orders, addresses WHERE false;
+			INSERT INTO point_entries (actor) SELECT actor FROM point_entries WHERE false;
+			UPDATE products SET sold = sold WHERE false;
+			DO $$ BEGIN
+				IF NOT has_sequence_privilege('order_numbers', 'USAGE, UPDATE') OR NOT has_sequence_privilege('entry_numbers', 'USAGE, UPDATE') THEN
+					RAISE 'permission denied for the sequences order_numbers and entry_numbers';
+				END IF;
+			END $$`)
+		return none, cmp.Or(err, errRehearsed)
+	})
+	if errors.Is(err, errRehearsed) {
+		return nil
+	}
+	return fmt.Errorf("the database in DATABASE_URL could not take an order: %w", err)
+}

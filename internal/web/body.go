@@ -1,0 +1,83 @@
+package web
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"regexp"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/pointshop/internal/problem"
+)
+
+// MaxBody is the largest body that the shop reads.
+const MaxBody = 64 << 10
+
+// ReadBody returns the request's body, without the byte-order mark and the
+// white space that editors put around JSON.
+func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	const tooLarge = "The body is larger than 64 KiB."
+	if r.ContentLength > MaxBody {
+		w.Header().Set("Connection", "close") // or net/http would wait for the body first
+		return nil, problem.BodyTooLarge.New(tooLarge)
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBody))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, problem.BodyTooLarge.New(tooLarge)
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		// Not a 400, on which a client gives up: an earlier copy may have succeeded.
+		return nil, problem.Unavailable.New("The body did not arrive in time.")
+	}
+	if err != nil {
+		return nil, Invalid("body", "ended before it was complete")
+	}
+	return bytes.TrimRight(bytes.TrimPrefix(body, []byte("\uFEFF")), " \t\r\n"), nil
+}
+
+// parseObject splits a JSON object into its fields. Unlike encoding/json, this
+// parser refuses a repeated field, so one fingerprint cannot mean two orders.
+func parseObject(body []byte, header http.Header) (map[string]jsontext.Value, error) {
+	if len(body) == 0 {
+		return nil, nil
+	}
+	if !utf8.Valid(body) {
+		if compression.MatchString(header.Get("Content-Encoding")) || bytes.HasPrefix(body, []byte("\x1f\x8b")) {
+			return nil, Invalid("body", "is compressed, with gzip or the like; send it uncompressed")
+		}
+		return nil, Invalid("body", "is not UTF-8 text; save or send it as UTF-8")
+	}
+
+	var fields map[string]jsontext.Value
+	err := json.Unmarshal(body, &fields)
+	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
+
+	switch {
+	case isSyntax && errors.Is(err, jsontext.ErrDuplicateName):
+		return nil, Invalid(syntax.JSONPointer.LastToken(), "is sent more than once")
+	case isSyntax && form.Match(body):
+		return nil, Invalid("body", "is a form from line 1, column 1; send a JSON object")
+	case isSyntax:
+		before := body[:syntax.ByteOffset]
+		line := 1 + bytes.Count(before, []byte("\n"))
+		column := 1 + utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
+		return nil, Invalid("body", fmt.Sprintf("stops being valid JSON at line %d, column %d; "+
+			"it must be one flat object in UTF-8, with straight double quotes, no comments and no trailing comma or text", line, column))
+	case bytes.HasPrefix(body, []byte(`"{`)):
+		return nil, Invalid("body", "is JSON that was encoded twice; send the object, and not a string that holds it")
+	case err != nil || fields == nil:
+		return nil, Invalid("body", "must be a JSON object, in braces")
+	}
+	return fields, nil
+}
+
+var (
+	compression = regexp.MustCompile(`(?i)gzip|deflate|br|zstd`)
+	form        = regexp.MustCompile(`^(\w+=|--)`) // URL-encoded, or multipart
+)

@@ -1,0 +1,102 @@
+package test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// These are requests as real clients send them.
+
+func TestClientsAccidentIsNotTakenAsAKey(t *testing.T) {
+	s := newShop(t)
+	s.expect(putProduct("pen", 1, 100), "201")
+	keyed := func(key string) request { return order("ann", key, "pen", 1) }
+	long := strings.Repeat("k", 200)
+
+	for cause, keys := range map[string][]string{
+		"more than once": {"K, K", "K,K", "K, K, K", `"K", "K"`, "a,b, a,b", long + ", " + long},
+		"was not set": {"undefined", `"undefined"`, "null", "NULL", "None", "nil", "<nil>", "NaN", "(null)", "[object Object]",
+			"[object Promise]", "00000000-0000-0000-0000-000000000000", "Optional.empty", "<no value>"},
+		"not filled in": {"{{key}}", "${key}", "$KEY"},
+	} {
+		for _, key := range keys {
+			assert.Contains(t, s.expect(keyed(key), "400 idempotency_key_invalid").text("detail"), cause, key)
+		}
+	}
+	s.expectBooks("ann", 0, 100)
+
+	for _, key := range []string{"K", "K, L", "a,b", "K, K, L", "K,", ",", "nullable", "undefined-7", "0", "abc;v=1", "$2b$10$abc", "abc"} {
+		s.expect(keyed(key), "201")
+	}
+	s.expect(keyed(`"abc";v=1`), "201 replayed")
+}
+
+func TestIDsAsOtherSystemsMakeThem(t *testing.T) {
+	s := newShop(t)
+	for _, id := range []string{"1", "-5", "9007199254740993", strings.Repeat("9", 64)} {
+		s.expect(putProduct(id, 1, 1), "201")
+		placed := s.expect(order("ann", "K"+id, "", 1).with("product_id", json.Number(id)).with("checkout_id", json.Number(id)), "201")
+		assert.Subset(t, placed.json, object{"product_id": id, "checkout_id": id})
+	}
+	for _, id := range []string{"mina+shop@example.com", "o'demo@example.com", "_V1StGXR8", "-V1StGXR8", "+15550100", "ZGVtbw==", "a#EXT#", "urn:demo:1"} {
+		inPath := url.PathEscape(id)
+		s.expect(putAddress(id, inPath), "201")
+		s.expect(grant(inPath, "G"+id, id, 30), "201")
+		s.expect(order(id, "K", "mug", 1).with("address_id", id).with("checkout_id", id), "201")
+		s.expect(cancel(id, "K2", "checkout:"+inPath), "200")
+		assert.Equal(t, -30, s.expect(reverse(inPath, "R"+id, inPath), "201").number("amount"))
+	}
+}
+
+func TestWholeNumbersAsOtherToolsWriteThem(t *testing.T) {
+	s := newShop(t)
+	for _, price := range []string{`3000.0`, `3000.000`, `3e3`, `3.0E+3`, `"3000"`, `"3000.00"`, `" 3000 "`, `"03000"`} {
+		assert.Equal(t, 3000, s.expect(putProduct("mug", 1, 9).with("price", json.RawMessage(price)), "200").number("price"), price)
+	}
+	s.expect(putProduct("mug", 30, 9), "200")
+	assert.Equal(t, 60, s.expect(order("ann", "K", "mug", 1).with("quantity", "2"), "201").number("total"))
+}
+
+func TestWhatBrowsersAddIsIgnored(t *testing.T) {
+	s := newShop(t)
+	s.expect(get("ann", "/v1/orders?limit=1&_=1798000000123&utm_source=mail"), "200")
+	for i, want := range []string{"201", "201 replayed"} {
+		mug := order("ann", "K", "mug", 1)
+		mug.path += numbered("?_=", i)
+		s.expect(mug, want)
+	}
+}
+
+func TestRefusalNamesTheRealCause(t *testing.T) {
+	s := newShop(t)
+	mug := order("ann", "K", "mug", 1)
+	var zipped bytes.Buffer
+	zipper := gzip.NewWriter(&zipped)
+	zipper.Write([]byte(mug.body))
+	zipper.Close()
+	quoted, _ := json.Marshal(mug.body)
+
+	s.expectFault(mug.withBody(zipped.String()), "body", "gzip")
+	s.expectFault(mug.withBody("\x8b\x05\x80").withHeader("Content-Encoding", "br"), "body", "compressed")
+	s.expectFault(mug.withBody("product_id=mug&quantity=1"), "body", "a form")
+	s.expectFault(mug.withBody("--boundary\r\nContent-Disposition: form-data"), "body", "a form")
+	s.expectFault(mug.withBody(string(quoted)), "body", "encoded twice")
+
+	for _, name := range []string{"X-Idempotency-Key", "Idempotency_key", "Idempotencykey"} {
+		misnamed := mug.withHeader("Idempotency-Key").withHeader(name, "K")
+		assert.Contains(t, s.expect(misnamed, "400 idempotency_key_missing").text("detail"), name)
+	}
+	for path, cause := range map[string]string{"/v1/orders/": "slash", "/v1//orders": "slash", "/orders": "/v1"} {
+		assert.Contains(t, s.expect(post("ann", "K", path), "404 not_found").text("detail"), cause, path)
+	}
+
+	s.expect(mug.withHeader("Content-Encoding", "utf-8"), "201")
+	advice := s.expect(mug.with("checkout_id", nil), "422 idempotency_key_reused").text("detail")
+	assert.Regexp(t, "may have succeeded.* before you use a new key", advice)
+}
