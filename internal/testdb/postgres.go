@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/moby/moby/api/pkg/authconfig"
 	"github.com/moby/moby/client"
 	"github.com/testcontainers/testcontainers-go"
 	container "github.com/testcontainers/testcontainers-go/modules/postgres"
@@ -94,10 +96,11 @@ func pullOnce(ctx context.Context, images []string) error {
 
 	for _, image := range images {
 		silence.Reset(patience)
+		image, options := asTestcontainersWould(ctx, image)
 		if _, err := docker.ImageInspect(ctx, image); err == nil {
 			continue
 		}
-		pull, err := docker.ImagePull(ctx, image, client.ImagePullOptions{})
+		pull, err := docker.ImagePull(ctx, image, options)
 		if err != nil {
 			return err
 		}
@@ -107,6 +110,20 @@ func pullOnce(ctx context.Context, images []string) error {
 		}
 	}
 	return nil
+}
+
+// asTestcontainersWould adds the registry prefix and the credentials that the user
+// has set up, so that the image which is pulled is the one that will be run.
+func asTestcontainersWould(ctx context.Context, image string) (string, client.ImagePullOptions) {
+	first, _, nested := strings.Cut(image, "/")
+	if namesRegistry := nested && strings.ContainsAny(first, ".:"); !namesRegistry {
+		image = path.Join(testcontainers.ReadConfig().Config.HubImageNamePrefix, image)
+	}
+	var options client.ImagePullOptions
+	if _, credentials, err := testcontainers.DockerImageAuth(ctx, image); err == nil {
+		options.RegistryAuth, _ = authconfig.Encode(credentials) // without them, a public image still comes
+	}
+	return image, options
 }
 
 func startEmbedded() (string, error) {
