@@ -13,8 +13,8 @@ linters:
   settings:
     depguard:
       rules:
-        idempotency-can-be-lifted:
-          files: ["**/internal/idempotency/*.go", "!$test"]
+        can-be-lifted:
+          files: ["**/internal/idempotency/*.go", "**/cmd/dupcheck/*.go", "!$test"]
           deny:
             - { pkg: example.com/pointshop, desc: it must know nothing of the shop }
         only-api-go-knows-http:

@@ -44,6 +44,8 @@ func TestIDsAsOtherSystemsMakeThem(t *testing.T) {
 		placed := s.expect(order("ann", "K"+id, "", 1).with("product_id", json.Number(id)).with("checkout_id", json.Number(id)), "201")
 		assert.Subset(t, placed.json, object{"product_id": id, "checkout_id": id})
 	}
+	assert.Equal(t, "coupon", s.expect(order("ann", "K", " coupon\u00a0", 1), "201").text("product_id"))
+
 	for _, id := range []string{"mina+shop@example.com", "o'demo@example.com", "_V1StGXR8", "-V1StGXR8", "+15550100", "ZGVtbw==", "a#EXT#", "urn:demo:1"} {
 		inPath := url.PathEscape(id)
 		s.expect(putAddress(id, inPath), "201")

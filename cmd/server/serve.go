@@ -30,6 +30,7 @@ func serve(ctx context.Context) error {
 		return err
 	}
 	log := newLog(s.logLevel)
+	slog.SetDefault(log)
 	if len(bytes.Trim(s.jwtSecret, " \t\r\n\"'")) != len(s.jwtSecret) { // not trimmed, since the issuer may sign with it as it is
 		log.Warn("JWT_SECRET starts or ends with a newline, a space or a quote; unless the issuer's does too, every token gets a 401")
 	}

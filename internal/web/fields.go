@@ -40,7 +40,7 @@ func (in *Input) ID(field string) (id string) {
 	} else if !in.decode(field, &id, "must be text in double quotes, or an integer in plain digits") {
 		return ""
 	}
-	if !ident.Valid(id) {
+	if id = strings.Trim(id, " \u00a0"); !ident.Valid(id) { // as pasted from a page or a spreadsheet
 		in.reject(field, "must be "+ident.Rule)
 	}
 	return id
