@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"net/http"
 	"os"
@@ -15,76 +17,133 @@ import (
 	"example.com/pointshop/internal/idempotency"
 	"example.com/pointshop/internal/metrics"
 	"example.com/pointshop/internal/order"
+	"example.com/pointshop/internal/problem"
 	"example.com/pointshop/internal/queue"
 	"example.com/pointshop/internal/web"
 )
 
-// serveBaseline serves POST /v1/orders with the service's middleware, pool and
-// order code, so that the handling of the key is all that differs.
+// DO NOT COPY THIS FILE. Its designs charge twice or strand keys, and are here to be timed.
+
+// serveBaseline serves POST /v1/orders with the service's middleware, queue, pool
+// and order code, so that the handling of the key is all that differs.
 func serveBaseline(ctx context.Context) error {
+	design := map[string]func(attempt, context.Context) (web.Response, error){
+		unprotected: attempt.place, lookUp: attempt.lookUpThenSave, processingFirst: attempt.processingFirst,
+	}[*baseline]
+	if design == nil {
+		return errors.New("there is no such baseline")
+	}
 	pool, err := database.Open(ctx, os.Getenv("DATABASE_URL"))
 	if err != nil {
 		return err
 	}
-	handler := map[string]http.Handler{
-		unprotected: placeUnprotected(pool),
-		batched:     placeUnprotected(pool),
-		lookUp:      lookUpThenSave(pool),
-	}[*baseline]
+	const timeout = idempotency.DefaultTimeout
+	lines, keyed := queue.New(int(pool.Stat().MaxConns()), timeout), *baseline != unprotected
 	log := slog.New(slog.NewJSONHandler(os.Stderr, nil))
-	router := orderRoute(handler, web.Log(log), metrics.New(pool, queue.New(1, 0)).Observe)
-	return http.ListenAndServe(os.Getenv("ADDR"), router)
-}
+	router := web.NewRouter(web.Observe(web.Log(log), metrics.New(pool, lines).Observe), web.Deadline(timeout))
 
-func orderRoute(handler http.Handler, observers ...func(web.Record)) http.Handler {
-	router := web.NewRouter(web.Observe(observers...), web.Deadline(idempotency.DefaultTimeout))
-	router.With(web.Require(auth.JWT([]byte(secret)), auth.Member)).Handle("POST /v1/orders", handler)
-	return router
-}
-
-func placeUnprotected(pool *pgxpool.Pool) web.Handler {
-	return func(ctx context.Context, in *web.Input) (web.Response, error) {
-		req := order.ReadRequest(in)
-		if err := in.Err(); err != nil {
-			return web.Response{}, err
-		}
-		var placed order.Order
-		err := pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) (err error) {
-			placed, err = order.Place(ctx, tx, req)
-			return err
-		})
-		if err != nil {
-			return web.Response{}, err
-		}
-		response, err := web.JSON(http.StatusCreated, placed)
-		response.Location = "/v1/orders/" + placed.ID
-		return response, err
-	}
-}
-
-// lookUpThenSave charges twice when copies overlap. It is here only to be timed.
-func lookUpThenSave(pool *pgxpool.Pool) http.HandlerFunc {
-	place := placeUnprotected(pool)
-	return func(w http.ResponseWriter, r *http.Request) {
-		key := r.Header.Get(idempotency.KeyHeader)
-
-		web.Handler(func(ctx context.Context, in *web.Input) (web.Response, error) {
-			saved := web.Response{Replayed: true}
-			err := pool.QueryRow(ctx, `SELECT status, content_type, location, body FROM idempotency_keys WHERE caller = $1 AND key = $2`,
-				in.Caller.String(), key).Scan(&saved.Status, &saved.ContentType, &saved.Location, &saved.Body)
-			if !errors.Is(err, pgx.ErrNoRows) {
-				return saved, err
+	router.With(web.Require(auth.JWT([]byte(secret)), auth.Member)).Post("/v1/orders", func(w http.ResponseWriter, r *http.Request) {
+		var body bytes.Buffer
+		r.Body = io.NopCloser(io.TeeReader(r.Body, &body))
+		web.Handler(func(ctx context.Context, in *web.Input) (answer web.Response, err error) {
+			a := attempt{order: order.ReadRequest(in), caller: in.Caller.String(), key: r.Header.Get(idempotency.KeyHeader)}
+			if keyed {
+				a.fingerprint, err = idempotency.Fingerprint(r.Method, r.URL.Path, body.Bytes())
 			}
-			answer, err := place(ctx, in)
-			if err != nil {
+			if err := errors.Join(in.Err(), err); err != nil {
 				return answer, err
 			}
-			_, err = pool.Exec(ctx, `
-				INSERT INTO idempotency_keys (caller, key, fingerprint, state, status, content_type, location, body, expires_at, reap_after)
-				VALUES ($1, $2, '', 'completed', $3, $4, $5, $6, now() + '1 day', now() + '1 day')
-				ON CONFLICT DO NOTHING`,
-				in.Caller.String(), key, answer.Status, answer.ContentType, answer.Location, answer.Body)
-			return answer, err
+			leave, refused := lines.Wait(ctx, queue.Rows{Member: a.order.Member, Product: a.order.ProductID}, func(ctx context.Context) bool {
+				if keyed {
+					answer, err = a.lookUp(ctx, pool)
+				}
+				return answer.Replayed
+			})
+			if errors.Is(refused, queue.ErrAnswered) {
+				return answer, err
+			} else if refused != nil {
+				return answer, problem.Unavailable.New("Too many requests are waiting.")
+			}
+			defer leave()
+			// Like the service, each design waits for the pool only once.
+			if a.conn, err = pool.Acquire(ctx); err != nil {
+				return answer, err
+			}
+			defer a.conn.Release()
+			return design(a, context.WithoutCancel(ctx))
 		}).ServeHTTP(w, r)
+	})
+	server := &http.Server{Addr: os.Getenv("ADDR"), Handler: router, ReadTimeout: timeout, WriteTimeout: 2 * timeout, IdleTimeout: 12 * timeout}
+	return server.ListenAndServe()
+}
+
+type attempt struct {
+	conn        *pgxpool.Conn
+	order       order.Request
+	caller, key string
+	fingerprint []byte
+}
+
+func (a attempt) place(ctx context.Context) (web.Response, error) {
+	var placed order.Order
+	err := pgx.BeginFunc(ctx, a.conn, func(tx pgx.Tx) (err error) {
+		placed, err = order.Place(ctx, tx, a.order)
+		return err
+	})
+	if p, ok := errors.AsType[*problem.Problem](err); ok && p.Code.Refusal {
+		return web.JSON(p.Code.Status, p)
+	} else if err != nil {
+		return web.Response{}, err
 	}
+	answer, err := web.JSON(http.StatusCreated, placed)
+	answer.Location = "/v1/orders/" + placed.ID
+	return answer, err
+}
+
+func (a attempt) lookUpThenSave(ctx context.Context) (web.Response, error) {
+	if saved, err := a.lookUp(ctx, a.conn); !errors.Is(err, pgx.ErrNoRows) {
+		return saved, err
+	}
+	answer, err := a.place(ctx)
+	if err == nil {
+		_, err = a.conn.Exec(ctx, `
+			INSERT INTO idempotency_keys (caller, key, fingerprint, state, status, content_type, location, body, expires_at, reap_after)
+			VALUES ($1, $2, $3, 'completed', $4, $5, $6, $7, now() + '1 day', now() + '1 day') ON CONFLICT DO NOTHING`,
+			a.caller, a.key, a.fingerprint, answer.Status, answer.ContentType, answer.Location, answer.Body)
+	}
+	return answer, err
+}
+
+func (a attempt) processingFirst(ctx context.Context) (web.Response, error) {
+	tag, err := a.conn.Exec(ctx, `
+		INSERT INTO idempotency_keys (caller, key, fingerprint, state, expires_at, reap_after)
+		VALUES ($1, $2, $3, 'processing', now() + '1 day', now() + '1 day') ON CONFLICT DO NOTHING`, a.caller, a.key, a.fingerprint)
+	if err != nil {
+		return web.Response{}, err
+	} else if tag.RowsAffected() == 0 {
+		return a.lookUp(ctx, a.conn)
+	}
+	answer, err := a.place(ctx)
+	if err == nil {
+		_, err = a.conn.Exec(ctx, `
+			UPDATE idempotency_keys SET state = 'completed', status = $3, content_type = $4, location = $5, body = $6
+			WHERE caller = $1 AND key = $2`, a.caller, a.key, answer.Status, answer.ContentType, answer.Location, answer.Body)
+	}
+	return answer, err
+}
+
+// lookUp marks its answer as replayed whenever the key has a row, even with an error.
+func (a attempt) lookUp(ctx context.Context, db database.Reader) (saved web.Response, err error) {
+	var fingerprint []byte
+	err = db.QueryRow(ctx, `
+		SELECT fingerprint, coalesce(status, 0), coalesce(content_type, ''), coalesce(location, ''), body
+		FROM idempotency_keys WHERE caller = $1 AND key = $2 AND expires_at > now()`, a.caller, a.key,
+	).Scan(&fingerprint, &saved.Status, &saved.ContentType, &saved.Location, &saved.Body)
+	switch saved.Replayed = err == nil; {
+	case err == nil && saved.Status == 0:
+		err = problem.RequestInProgress.New("A request with this key is in progress.")
+	case err == nil && !bytes.Equal(fingerprint, a.fingerprint):
+		err = problem.KeyReused.New("This key was used for a different request.")
+	}
+	return saved, err
 }

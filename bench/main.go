@@ -1,5 +1,5 @@
-// Command bench measures what the idempotency key costs. Run it with
-// `make bench`; docs/performance.md explains the method.
+// Command bench measures what the idempotency key costs, and how the shop holds
+// in a rush. Run it with `make bench`; docs/performance.md explains the method.
 package main
 
 import (
@@ -9,35 +9,35 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
 
+// The contenders, and the ways from a server to its database.
 const (
-	connections = 32
-	members     = 10_000
-	products    = 1_000
-	price       = 10
-	secret      = "a secret for the benchmark, and nothing else"
-)
+	service         = "service"
+	unprotected     = "unprotected"
+	lookUp          = "look up, then save"
+	processingFirst = "save `processing` first"
+	other           = "other server"
 
-// The contenders.
-const (
-	floor       = "floor"
-	floorAt16   = "floor, 16 connections" // as many as a server's pool has
-	unprotected = "unprotected"
-	batched     = "unprotected, batched" // the service with only its key taken out
-	lookUp      = "look up, then save"
-	service     = "service"
+	near, far = "loopback", "1 ms"
 )
 
 var (
-	rounds   = flag.Int("rounds", 3, "how many times to run each measurement")
-	duration = flag.Duration("duration", 2*time.Second, "how long each one runs")
-	few      = flag.Int("few", 100_000, "orders and keys stored at the start")
-	many     = flag.Int("many", 1_000_000, "the same, for the comparison of sizes; 0 leaves it out")
-	chart    = flag.String("chart", "", "write an SVG chart to this file")
-	baseline = flag.String("baseline", "", "serve this contender instead; the benchmark starts itself this way")
+	designs = []string{service, unprotected, lookUp, processingFirst}
+	links   = []string{near, far}
+	parts   = []string{"spread", "hot", "replays", "storm", "sale", "overload", "vouchers", "storage", "sizes"}
+
+	rounds      = flag.Int("rounds", 7, "how many times to run each measurement; the long ones run a third as often")
+	duration    = flag.Duration("duration", time.Second, "how long each steady one runs")
+	few         = flag.Int("few", 100_000, "orders and keys stored at the start")
+	many        = flag.Int("many", 1_000_000, "the same, for the comparison of sizes; 0 leaves it out")
+	only        = flag.String("only", strings.Join(parts, ","), "the parts to run")
+	otherBinary = flag.String("server", "", "another server binary, to run as one more contender")
+	baseline    = flag.String("baseline", "", "serve this contender instead; the benchmark starts itself this way")
 )
 
 func main() {
@@ -56,100 +56,80 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	if *rounds < 1 || *duration < time.Second {
-		return errors.New("it needs at least one round, of at least a second")
+	if *rounds < 1 || *duration < time.Second || *few < 1000 {
+		return errors.New("it needs at least one round, of at least a second, and 1,000 stored orders")
 	}
-	report := &report{}
-	if err := compareDesigns(ctx, report); err != nil {
+	for part := range strings.SplitSeq(*only, ",") {
+		if !slices.Contains(parts, strings.TrimSpace(part)) {
+			return fmt.Errorf("-only names %q; the parts are %s", part, strings.Join(parts, ", "))
+		}
+	}
+	if err := withShop(ctx, *few, func(s *shop) error { return compareDesigns(ctx, s) }); err != nil || !wanted("sizes") || *many == 0 {
 		return err
 	}
-	if *many > 0 {
-		if err := compareSizes(ctx, report); err != nil {
+	return withShop(ctx, *few, func(small *shop) error {
+		return withShop(ctx, *many, func(large *shop) error { return compareSizes(ctx, large, small) })
+	})
+}
+
+func wanted(part string) bool { return strings.Contains(*only, part) }
+
+func compareDesigns(ctx context.Context, s *shop) error {
+	contenders := designs
+	if *otherBinary != "" {
+		contenders = slices.Concat(designs, []string{other})
+	}
+	long := (*rounds + 2) / 3
+	rates := &table{title: "Steady load", rounds: *rounds, ratio: "Service / this", columns: steadyColumns}
+	sales := &table{title: "A sale", rounds: long, ratio: "Time: service / this", columns: saleColumns}
+	floods := &table{title: "Overload", rounds: long, columns: overloadColumns}
+	vouchers := &table{title: "Vouchers", rounds: long, columns: voucherColumns}
+	storage := &table{title: "Storage", rounds: 1, columns: []string{"Bytes for each key"}}
+
+	for _, link := range links {
+		for _, name := range contenders {
+			srv, err := s.startWarm(ctx, name, link, 3**duration)
+			if err != nil {
+				return err
+			}
+			rates.add("spread", "Spread, "+link, name, srv.job(steady(newOrders(products), *duration)))
+			rates.add("hot", "Hot product, "+link, name, srv.job(steady(newOrders(1), *duration)))
+			if name != unprotected { // it would buy again
+				rates.add("replays", "Replays, "+link, name, srv.job(steady(replays(*few), *duration)))
+			}
+			rates.add("storm", "Storm of twins, "+link, name, srv.job(storms))
+			if link == far {
+				sales.add("sale", "Sale, "+link, name, srv.job(sale))
+			}
+			if link == far && name != other {
+				floods.add("overload", "Spread, "+link, name, srv.job(overload))
+			}
+			if link == near && name == service {
+				storage.add("storage", "Spread", name, srv.job(keySize))
+			}
+		}
+		vouchers.add("vouchers", "Vouchers, "+link, service, s.vouchers(link))
+	}
+	// A sale would leave its memory in the overload's figure, and storage removes the keys that replays need.
+	for _, t := range []*table{rates, floods, sales, vouchers, storage} {
+		if err := t.measure(ctx); err != nil {
 			return err
 		}
 	}
-	report.print()
-	if *chart != "" {
-		return os.WriteFile(*chart, report.svg(), 0o644)
-	}
-	return nil
+	return s.describe(ctx)
 }
 
-func compareDesigns(ctx context.Context, report *report) error {
-	shop, err := openShop(ctx, *few, unprotected, batched, lookUp, service)
-	if err != nil {
-		return err
-	}
-	defer shop.close()
-	if report.setting, err = shop.describe(ctx); err != nil {
-		return err
-	}
-	recorded, err := recordOrder(ctx, shop)
-	if err != nil {
-		return err
-	}
-
-	var all []*measurement
-	add := func(workload, contender string, run runner) {
-		all = append(all, &measurement{workload: workload, contender: contender, run: run})
-	}
-
-	for i, workload := range []string{"spread", "hot product"} {
-		among := []int{products, 1}[i]
-		add(workload, floor, recorded.orders(connections, among))
-		add(workload, floorAt16, recorded.orders(16, among))
-		for _, name := range []string{unprotected, batched, lookUp, service} {
-			add(workload, name, shop.servers[name].drive(newOrders(among)))
-		}
-	}
-	// The unprotected handler has no replays: it would buy again.
-	add("replays", floor, recorded.replays())
-	for _, name := range []string{lookUp, service} {
-		add("replays", name, shop.servers[name].drive(replays(*few)))
-	}
-	for _, name := range []string{unprotected, lookUp, service} {
-		add("storm of twins", name, shop.duringStorm(name, shop.servers[name].drive(newOrders(products))))
-	}
-
-	if err := report.interleave(ctx, all, 6*time.Second); err != nil {
-		return err
-	}
-	if report.heapOnly, err = shop.heapOnlyShare(ctx); err != nil {
-		return err
-	}
-	if report.bytesPerKey, err = shop.bytesPerKey(ctx); err != nil {
-		return err
-	}
-	report.memory = shop.servers[service].peakMemory
-	return shop.audit(ctx)
-}
-
-func compareSizes(ctx context.Context, report *report) error {
-	sizes := []int{*few, *many}
-	var shops []*shop
-	for _, size := range sizes {
-		shop, err := openShop(ctx, size, service)
+func compareSizes(ctx context.Context, shops ...*shop) error {
+	sizes := &table{title: "A larger shop", rounds: *rounds, ratio: "Larger / this", columns: steadyColumns}
+	for _, s := range shops {
+		srv, err := s.startWarm(ctx, service, near, 15**duration) // there are ten times the buffers to touch
 		if err != nil {
 			return err
 		}
-		defer shop.close()
-		shops = append(shops, shop)
+		name := format(float64(s.seeded)) + " stored"
+		sizes.add("sizes", "Spread", name, srv.job(steady(newOrders(products), *duration)))
+		sizes.add("sizes", "First pages", name, srv.job(steady(pages(s.seeded, false), *duration)))
+		sizes.add("sizes", "Deep pages", name, srv.job(steady(pages(s.seeded, true), *duration)))
 	}
-
-	var all []*measurement
-	for _, name := range sizeWorkloads {
-		for i, size := range sizes {
-			work := map[string]workload{"orders": newOrders(products), "first pages": pages(size, false), "deep pages": pages(size, true)}[name]
-			all = append(all, &measurement{workload: name, contender: stored(size), run: shops[i].servers[service].drive(work)})
-		}
-	}
-	if err := report.interleave(ctx, all, 20*time.Second); err != nil { // there are ten times the buffers to touch
-		return err
-	}
-	report.memory = max(report.memory, shops[1].servers[service].peakMemory)
-	return errors.Join(shops[0].audit(ctx), shops[1].audit(ctx))
+	return sizes.measure(ctx)
 }
-
-var sizeWorkloads = []string{"orders", "first pages", "deep pages"}
-
-func stored(size int) string { return fmt.Sprint(size, " stored") }

@@ -1,11 +1,17 @@
 -- Fills a migrated database as if :orders orders had been placed through the API.
--- Members and products have numbers for ids, which pgbench can make up too.
 -- Member 1 has every tenth order, so its lists are deep.
+
+DO $$ BEGIN
+    ASSERT current_setting('fsync') = 'on' AND current_setting('synchronous_commit') = 'on', 'fsync and synchronous_commit must be on';
+END $$;
 
 SET work_mem = '256MB';
 
 INSERT INTO products (id, name, price, supply, once_per_member, active)
 SELECT i, 'Product ' || i, :price, 1e9, false, true FROM generate_series(1, :products) AS i;
+
+INSERT INTO products (id, name, price, supply, once_per_member, active, voucher_sku)
+VALUES ('voucher', 'Voucher', :price, 1e9, false, true, 'sku');
 
 INSERT INTO addresses
 SELECT i, 'home', '{"recipient": "Test member", "phone": "000-0000", "line1": "1 Test Street", "postal_code": "00000"}'

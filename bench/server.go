@@ -2,24 +2,29 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
-	"strings"
+	"slices"
+	"sync/atomic"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // A server is one contender's process. Its log, at the default level, is discarded.
 type server struct {
-	addr       string
+	*shop
+	name, addr string
 	cmd        *exec.Cmd
-	peakMemory float64 // resident, in MiB
 }
 
-func startServer(ctx context.Context, contender, databaseURL string) (*server, error) {
+func (s *shop) start(name, link string, env ...string) (*server, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -30,23 +35,32 @@ func startServer(ctx context.Context, contender, databaseURL string) (*server, e
 	}
 	free.Close()
 
-	srv := &server{addr: free.Addr().String(), cmd: exec.Command(self, "-baseline", contender)}
-	if contender == service {
-		srv.cmd = exec.Command(filepath.Join(filepath.Dir(self), "server"))
+	srv := &server{s, name, free.Addr().String(), exec.Command(self, "-baseline", name)}
+	if binary, ok := map[string]string{service: filepath.Join(filepath.Dir(self), "server"), other: *otherBinary}[name]; ok {
+		srv.cmd = exec.Command(binary)
 	}
-	srv.cmd.Env = []string{"DATABASE_URL=" + databaseURL, "ADDR=" + srv.addr, "JWT_SECRET=" + secret}
+	srv.cmd.Env = append(env, "DATABASE_URL="+s.urls[link], "ADDR="+srv.addr, "JWT_SECRET="+secret)
 	if err := srv.cmd.Start(); err != nil {
 		return nil, err
 	}
-
-	for range 200 {
-		if conn, err := (&net.Dialer{}).DialContext(ctx, "tcp", srv.addr); err == nil {
+	s.servers = append(s.servers, srv)
+	for range 1000 {
+		if conn, err := net.Dial("tcp", srv.addr); err == nil {
 			return srv, conn.Close()
 		}
-		time.Sleep(50 * time.Millisecond)
+		time.Sleep(20 * time.Millisecond)
 	}
-	srv.stop()
-	return nil, fmt.Errorf("the %s server did not start", contender)
+	return nil, fmt.Errorf("%s did not start", name)
+}
+
+// startWarm also sends orders for a while, because a new backend is slow until it
+// has touched the shared buffers that it needs.
+func (s *shop) startWarm(ctx context.Context, name, link string, length time.Duration) (*server, error) {
+	srv, err := s.start(name, link)
+	if err == nil {
+		_, err = srv.job(steady(newOrders(products), length))(ctx)
+	}
+	return srv, err
 }
 
 func (srv *server) stop() {
@@ -54,12 +68,79 @@ func (srv *server) stop() {
 	_ = srv.cmd.Wait()
 }
 
-func (srv *server) noteMemory() error {
-	out, err := exec.Command("ps", "-o", "rss=", "-p", strconv.Itoa(srv.cmd.Process.Pid)).Output()
-	if err != nil {
-		return fmt.Errorf("ps: %w", err)
+// job runs the scenario with a new client, and then checks that the orders written
+// are exactly those that were answered 201.
+func (srv *server) job(play scenario) job {
+	return func(ctx context.Context) ([]float64, error) {
+		ctx, cancel := context.WithTimeout(ctx, 2*time.Minute+20**duration)
+		defer cancel()
+		c := &client{server: srv, orders: map[string]bool{}}
+		if err := srv.db.QueryRow(ctx, `SELECT 'ord_' || lpad(last_value::text, 12, '0') FROM order_numbers`).Scan(&c.lastOld); err != nil {
+			return nil, err
+		}
+		figures, played := play(ctx, c)
+		for _, conn := range c.idle {
+			conn.Close()
+		}
+
+		rows, _ := srv.db.Query(ctx, `
+			SELECT id FROM orders WHERE status IN ('placed', 'pending', 'delivered', 'cancelled') AND id > $1 ORDER BY id`, c.lastOld)
+		written, err := pgx.CollectRows(rows, pgx.RowTo[string])
+		if err = errors.Join(played, err); err == nil && !slices.Equal(written, slices.Sorted(maps.Keys(c.orders))) {
+			err = fmt.Errorf("the %d orders written are not the %d that were answered 201", len(written), len(c.orders))
+		}
+		return figures, err
 	}
-	kib, err := strconv.ParseFloat(strings.TrimSpace(string(out)), 64)
-	srv.peakMemory = max(srv.peakMemory, kib/1024)
-	return err
+}
+
+// resident returns the server's memory in MiB.
+func (srv *server) resident() (mib float64, err error) {
+	out, err := exec.Command("ps", "-o", "rss=", "-p", fmt.Sprint(srv.cmd.Process.Pid)).Output()
+	if err == nil {
+		_, err = fmt.Sscan(string(out), &mib)
+	}
+	return mib / 1024, err
+}
+
+// A relay stands in for a network. It holds what a server sends for 1 ms, and
+// passes the database's answers at once. It counts how long it really held them,
+// because a busy machine wakes a sleeper late.
+type relay struct {
+	net.Listener
+	held, flights atomic.Int64
+}
+
+// serve relays to the database until the listener is closed.
+func (r *relay) serve(database string) {
+	for {
+		server, err := r.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer server.Close()
+			db, err := net.Dial("tcp", database)
+			if err != nil {
+				return
+			}
+			go r.delay(db, server)
+			_, _ = io.Copy(server, db)
+		}()
+	}
+}
+
+func (r *relay) delay(db, server net.Conn) {
+	defer db.Close()
+	flight := make([]byte, 64<<10)
+	for {
+		n, err := server.Read(flight)
+		if err != nil {
+			return
+		}
+		arrived := time.Now()
+		time.Sleep(time.Millisecond)
+		r.held.Add(int64(time.Since(arrived)))
+		r.flights.Add(1)
+		_, _ = db.Write(flight[:n]) // if the database has gone, serve closes both ends
+	}
 }

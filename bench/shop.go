@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"runtime"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"example.com/pointshop/internal/audit"
@@ -25,124 +27,97 @@ var seedSQL string
 
 // A shop is a seeded database of the benchmark's own, and the servers on it.
 type shop struct {
-	url     string
+	seeded  int
 	db      *pgxpool.Pool
-	servers map[string]*server
-	floors  []*pgbench
-	drop    func()
+	urls    map[string]string // by link
+	relay   relay
+	servers []*server
 }
 
-func openShop(ctx context.Context, orders int, contenders ...string) (_ *shop, err error) {
-	fmt.Printf("storing %d orders and keys\n", orders)
-	s := &shop{servers: map[string]*server{}}
-	if s.url, s.drop, err = createDatabase(ctx); err != nil {
-		return nil, err
+// withShop makes a shop, lets use have it, audits it and removes it.
+func withShop(ctx context.Context, orders int, use func(*shop) error) error {
+	direct, err := url.Parse(os.Getenv("DATABASE_URL"))
+	if err != nil || direct.Port() == "" {
+		return errors.New("DATABASE_URL is not a URL with a port; run this with `make bench`")
 	}
-	defer func() {
-		if err != nil {
-			s.close()
-		}
-	}()
-	if s.db, err = database.Open(ctx, s.url); err != nil {
-		return nil, err
-	}
-	if err := migrations.Up(ctx, s.db); err != nil {
-		return nil, err
-	}
-
-	seed := strings.NewReplacer(":orders", strconv.Itoa(orders), ":members", strconv.Itoa(members),
-		":products", strconv.Itoa(products), ":price", strconv.Itoa(price)).Replace(seedSQL)
-	for _, sql := range []string{seed, "VACUUM ANALYZE", "CHECKPOINT"} {
-		if _, err := s.db.Exec(ctx, sql); err != nil {
-			return nil, fmt.Errorf("seed: %w", err)
-		}
-	}
-	for _, name := range contenders {
-		srv, err := startServer(ctx, name, s.url)
-		if err != nil {
-			return nil, err
-		}
-		s.servers[name] = srv
-	}
-	return s, nil
-}
-
-func createDatabase(ctx context.Context) (address string, drop func(), err error) {
-	u, err := url.Parse(os.Getenv("DATABASE_URL"))
-	if err != nil || u.Scheme == "" {
-		return "", nil, errors.New("DATABASE_URL is not a URL; run this with `make bench`")
-	}
-	admin, err := database.Open(ctx, u.String())
+	admin, err := database.Open(ctx, direct.String())
 	if err != nil {
-		return "", nil, err
+		return err
 	}
+	defer admin.Close()
 	name := "pointshop_bench_" + strings.ToLower(rand.Text()[:8])
 	if _, err := admin.Exec(ctx, "CREATE DATABASE "+name); err != nil {
-		admin.Close()
-		return "", nil, err
+		return err
 	}
-	u.Path = "/" + name
-	return u.String(), func() {
-		_, _ = admin.Exec(context.Background(), "DROP DATABASE "+name+" WITH (FORCE)")
-		admin.Close()
-	}, nil
-}
+	defer func() { _, _ = admin.Exec(context.Background(), "DROP DATABASE "+name+" WITH (FORCE)") }()
 
-func (s *shop) close() {
+	s := &shop{seeded: orders}
+	if s.relay.Listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+		return err
+	}
+	defer s.relay.Close()
+	go s.relay.serve(direct.Host)
+	direct.Path = "/" + name
+	relayed := *direct
+	relayed.Host = s.relay.Addr().String()
+	s.urls = map[string]string{near: direct.String(), far: relayed.String()}
+
+	if s.db, err = database.Open(ctx, s.urls[near]); err != nil {
+		return err
+	}
+	defer s.db.Close()
+	if err := s.seed(ctx); err != nil {
+		return fmt.Errorf("seed: %w", err)
+	}
+	err = use(s)
 	for _, srv := range s.servers {
 		srv.stop()
 	}
-	for _, p := range s.floors {
-		p.stop()
+	if err != nil {
+		return err
 	}
-	if s.db != nil {
-		s.db.Close()
-	}
-	s.drop()
-}
-
-// describe says what is being measured on, and refuses a database that is not durable.
-func (s *shop) describe(ctx context.Context) (string, error) {
-	var version string
-	var durable bool
-	err := s.db.QueryRow(ctx, `
-		SELECT split_part(current_setting('server_version'), ' ', 1),
-		       current_setting('fsync') = 'on' AND current_setting('synchronous_commit') = 'on'`).Scan(&version, &durable)
-	if err == nil && !durable {
-		err = errors.New("fsync and synchronous_commit must be on")
-	}
-	return fmt.Sprintf("PostgreSQL %s with fsync on, %s, %d cores, %d connections, %d rounds of %s",
-		version, runtime.Version(), runtime.NumCPU(), connections, *rounds, *duration), err
-}
-
-// bytesPerKey empties the key table, lets the service fill it, and counts its indexes too.
-func (s *shop) bytesPerKey(ctx context.Context) (bytes int, err error) {
-	if _, err := s.db.Exec(ctx, `TRUNCATE idempotency_keys`); err != nil {
-		return 0, err
-	}
-	if _, err := s.servers[service].drive(newOrders(products))(ctx, 6*time.Second); err != nil {
-		return 0, err
-	}
-	err = s.db.QueryRow(ctx, `SELECT pg_total_relation_size('idempotency_keys') / count(*) FROM idempotency_keys`).Scan(&bytes)
-	return bytes, err
-}
-
-// heapOnlyShare is the share of key updates that wrote no index entries.
-func (s *shop) heapOnlyShare(ctx context.Context) (share float64, err error) {
-	err = s.db.QueryRow(ctx, `SELECT n_tup_hot_upd::float / n_tup_upd FROM pg_stat_user_tables WHERE relname = 'idempotency_keys'`).Scan(&share)
-	return share, err
-}
-
-func (s *shop) countOrders(ctx context.Context) (n int, err error) {
-	err = s.db.QueryRow(ctx, `SELECT sum(sold)::bigint FROM products`).Scan(&n) // each order is for one unit
-	return n, err
-}
-
-func (s *shop) audit(ctx context.Context) error {
 	broken, err := audit.Run(ctx, s.db)
-	if err != nil || len(broken) > 0 {
-		return errors.Join(err, errors.New("the audit failed: "+strings.Join(broken, "; ")))
+	if len(broken) > 0 {
+		return errors.New("the audit failed: " + strings.Join(broken, "; "))
 	}
-	fmt.Println("the audit passed")
+	return err
+}
+
+func (s *shop) seed(ctx context.Context) error {
+	fmt.Fprintf(os.Stderr, "%s storing %d orders and keys\n", time.Now().Format(time.TimeOnly), s.seeded)
+	seed := strings.NewReplacer(":orders", strconv.Itoa(s.seeded), ":members", strconv.Itoa(members),
+		":products", strconv.Itoa(products), ":price", strconv.Itoa(price)).Replace(seedSQL)
+	err := migrations.Up(ctx, s.db)
+	for _, sql := range []string{seed, "VACUUM ANALYZE", "CHECKPOINT"} {
+		if err == nil {
+			_, err = s.db.Exec(ctx, sql)
+		}
+	}
+	return err
+}
+
+// describe prints what the figures were measured on.
+func (s *shop) describe(ctx context.Context) error {
+	held := float64(s.relay.held.Load()) / float64(s.relay.flights.Load()) / 1e6
+	var version string
+	idle := map[string][]float64{}
+	for _, link := range links {
+		conn, err := pgx.Connect(ctx, s.urls[link])
+		if err != nil {
+			return err
+		}
+		defer conn.Close(ctx)
+		version, _, _ = strings.Cut(conn.PgConn().ParameterStatus("server_version"), " ")
+		for range 200 {
+			start := time.Now()
+			if err := conn.Ping(ctx); err != nil {
+				return err
+			}
+			idle[link] = append(idle[link], time.Since(start).Seconds()*1000)
+		}
+	}
+	fmt.Printf("\n### Setting\n\nPostgreSQL %s, %s and %d cores; rounds: %d, of %s. On the idle machine, a round trip to the database took\n"+
+		"%.2f ms on loopback and %.2f ms through the relay. Under load, the relay's real delay was %.2f ms on average.\n",
+		version, runtime.Version(), runtime.NumCPU(), *rounds, *duration, median(idle[near]), median(idle[far]), held)
 	return nil
 }

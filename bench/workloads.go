@@ -11,12 +11,101 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"example.com/pointshop/internal/auth"
 )
+
+const (
+	connections = 32
+	members     = 10_000 // the last is the storm's alone, so that no other order waits for its lock
+	products    = 1_000
+	price       = 10
+	secret      = "a secret for the benchmark, and nothing else"
+)
+
+// A scenario is what a client does in one run. It returns the figures of a row.
+type scenario func(context.Context, *client) ([]float64, error)
+
+var steadyColumns = []string{"Per second", "p50, ms", "p99, ms"}
+
+// steady has each connection send a request as soon as its last is answered.
+func steady(next func() request, length time.Duration) scenario {
+	return func(ctx context.Context, c *client) ([]float64, error) {
+		start := time.Now()
+		err := together(connections, func(int) error {
+			for {
+				req, sent := next(), time.Now()
+				_, err := c.send(ctx, req)
+				if c.noteTime(sent); err != nil || time.Since(start) > length {
+					return err
+				}
+			}
+		})
+		return []float64{float64(len(c.times)) / time.Since(start).Seconds(), median(c.times), p99(c.times)}, err
+	}
+}
+
+func newOrders(amongProducts int) func() request {
+	return func() request { return newOrder(1+rand.IntN(members-1), 1+rand.IntN(amongProducts)) }
+}
+
+// newOrder has a key as long and as scattered as a UUID.
+func newOrder(member int, product any) request {
+	return orderRequest(member, product, fmt.Sprintf("%018x%018x", rand.Uint64(), rand.Uint64()))
+}
+
+func orderRequest(member int, product any, key string) request {
+	body := fmt.Sprintf(`{"product_id":"%v","quantity":1,"address_id":"home"}`, product)
+	text := fmt.Appendf(nil, "POST /v1/orders HTTP/1.1\r\nHost: shop\r\nAuthorization: Bearer %s\r\nIdempotency-Key: %s\r\nContent-Length: %d\r\n\r\n%s",
+		tokens()[member], key, len(body), body)
+	return request{text, func(r reply) bool {
+		return r.status == http.StatusCreated && r.has(`"member_id":"%d"`, member) && r.has(`"product_id":"%v"`, product)
+	}}
+}
+
+// replays resends the orders of seed.sql.
+func replays(seeded int) func() request {
+	return func() request {
+		i := 1 + rand.IntN(seeded)
+		member := 1 + i%members
+		if i%10 == 0 {
+			member = 1
+		}
+		req := orderRequest(member, 1+i%products, fmt.Sprintf("%x", md5.Sum([]byte(strconv.Itoa(i)))))
+		return request{req.text, func(r reply) bool { return r.replayed && req.right(r) }}
+	}
+}
+
+// pages reads member 1's orders and statement and the operator's queue: the
+// first page, or one anywhere in the older half.
+func pages(seeded int, deep bool) func() request {
+	lists := []struct {
+		path, cursorPrefix string
+		caller, firstID    int
+	}{
+		{"/v1/orders", "orders:ord_", 1, 1},
+		{"/v1/points/entries", "entries:ent_", 1, members + 1},
+		{"/v1/admin/orders", "queue:ord_", 0, 1},
+	}
+	return func() request {
+		list := lists[rand.IntN(len(lists))]
+		if deep {
+			id := list.firstID + 300 + rand.IntN(seeded/2)
+			list.path += "?cursor=" + base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%s%012d;", list.cursorPrefix, id))
+		}
+		return get(list.caller, list.path, 20)
+	}
+}
+
+// get asks for something that must show this many orders or entries.
+func get(caller int, path string, items int) request {
+	text := fmt.Appendf(nil, "GET %s HTTP/1.1\r\nHost: shop\r\nAuthorization: Bearer %s\r\n\r\n", path, tokens()[caller])
+	return request{text, func(r reply) bool { return r.status == http.StatusOK && bytes.Count(r.body, []byte(`{"id":`)) == items }}
+}
 
 // tokens[0] is the operator's, and the rest are the members'.
 var tokens = sync.OnceValue(func() []string {
@@ -31,134 +120,118 @@ var tokens = sync.OnceValue(func() []string {
 	return all
 })
 
-// The storm has a member to itself, so that no spread order waits for its lock.
-const stormMember = members
-
-func orderBody(product int) string {
-	return fmt.Sprintf(`{"product_id":"%d","quantity":1,"address_id":"home"}`, product)
+// storms times the spread workload while, twice a second, 64 copies of one order
+// arrive, and a lock holds that order for 250 ms.
+func storms(ctx context.Context, c *client) ([]float64, error) {
+	var twins errgroup.Group
+	for wait := time.Duration(0); wait < *duration; wait += 500 * time.Millisecond {
+		twins.Go(func() error { time.Sleep(wait); return storm(ctx, c) })
+	}
+	figures, err := steady(newOrders(products), *duration)(ctx, c)
+	return figures, errors.Join(err, twins.Wait())
 }
 
-func orderRequest(member, product int, key string, replayed bool) ([]byte, func(reply) bool) {
-	body := orderBody(product)
-	request := fmt.Appendf(nil, "POST /v1/orders HTTP/1.1\r\nHost: shop\r\nAuthorization: Bearer %s\r\nIdempotency-Key: %s\r\nContent-Length: %d\r\n\r\n%s",
-		tokens()[member], key, len(body), body)
-	return request, func(r reply) bool {
-		return r.status == http.StatusCreated && r.replayed == replayed &&
-			bytes.Contains(r.body, fmt.Appendf(nil, `"member_id":"%d"`, member)) &&
-			bytes.Contains(r.body, fmt.Appendf(nil, `"product_id":"%d"`, product))
-	}
-}
-
-// newKey is as long and as scattered as a UUID.
-func newKey() string { return fmt.Sprintf("%018x%018x", rand.Uint64(), rand.Uint64()) }
-
-func newOrders(amongProducts int) workload {
-	return func() ([]byte, func(reply) bool) {
-		return orderRequest(1+rand.IntN(stormMember-1), 1+rand.IntN(amongProducts), newKey(), false)
-	}
-}
-
-// replays resends the orders of seed.sql.
-func replays(seeded int) workload {
-	return func() ([]byte, func(reply) bool) {
-		i := 1 + rand.IntN(seeded)
-		member := 1 + i%members
-		if i%10 == 0 {
-			member = 1
-		}
-		return orderRequest(member, 1+i%products, fmt.Sprintf("%x", md5.Sum([]byte(strconv.Itoa(i)))), true)
-	}
-}
-
-// pages reads member 1's orders and statement and the operator's queue: the
-// first page, or one anywhere in the older half.
-func pages(seeded int, deep bool) workload {
-	lists := []struct {
-		caller             int
-		path, cursorPrefix string
-		firstID            int
-	}{
-		{1, "/v1/orders", "orders:ord_", 1},
-		{1, "/v1/points/entries", "entries:ent_", members + 1},
-		{0, "/v1/admin/orders", "queue:ord_", 1},
-	}
-	return func() ([]byte, func(reply) bool) {
-		list := lists[rand.IntN(len(lists))]
-		if deep {
-			id := list.firstID + 300 + rand.IntN(seeded/2)
-			list.path += "?cursor=" + base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%s%012d;", list.cursorPrefix, id))
-		}
-		request := fmt.Appendf(nil, "GET %s HTTP/1.1\r\nHost: shop\r\nAuthorization: Bearer %s\r\n\r\n", list.path, tokens()[list.caller])
-		return request, func(r reply) bool { return r.status == http.StatusOK && bytes.Count(r.body, []byte(`{"id":`)) == 20 }
-	}
-}
-
-// A storm is this many copies of one order, which is slow for this long. Then
-// there is calm for as long, and the next storm.
-const (
-	twins       = 64
-	stormLength = 250 * time.Millisecond
-)
-
-// duringStorm runs storms against the contender for as long as run takes.
-func (s *shop) duringStorm(contender string, run runner) runner {
-	return func(ctx context.Context, length time.Duration) (sample, error) {
-		var storms errgroup.Group
-		most := 0
-		storms.Go(func() error {
-			for range length / (2 * stormLength) {
-				next := time.After(2 * stormLength)
-				orders, err := s.storm(ctx, s.servers[contender])
-				if err != nil {
-					return err
-				}
-				if contender == service && orders != 1 {
-					return fmt.Errorf("a storm made %d orders", orders)
-				}
-				most = max(most, orders)
-				<-next
-			}
-			return nil
-		})
-		result, err := run(ctx, length)
-		err = errors.Join(err, storms.Wait())
-		result.note = fmt.Sprintf("%d of %d twins charged", most, twins)
-		return result, err
-	}
-}
-
-// storm returns how many orders the twins made.
-func (s *shop) storm(ctx context.Context, srv *server) (orders int, err error) {
-	hold, err := s.db.Begin(ctx)
+func storm(ctx context.Context, c *client) error {
+	hold, err := c.db.Begin(ctx)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	const balance = `SELECT balance FROM point_accounts WHERE member_id = $1`
-	var before, after int
-	if err := hold.QueryRow(ctx, balance+` FOR UPDATE`, strconv.Itoa(stormMember)).Scan(&before); err != nil {
-		return 0, errors.Join(err, hold.Rollback(ctx))
-	}
+	_, err = hold.Exec(ctx, `SELECT FROM point_accounts WHERE member_id = $1 FOR UPDATE`, strconv.Itoa(members))
+	time.AfterFunc(250*time.Millisecond, func() { _ = hold.Rollback(ctx) })
 
-	request, _ := orderRequest(stormMember, 1, newKey(), false)
-	var copies errgroup.Group
-	for range twins {
-		copies.Go(func() error {
-			conn, err := dial(srv.addr)
-			if err != nil {
-				return err
-			}
-			defer conn.Close()
-			answer, err := conn.exchange(request)
-			if err == nil && answer.status != http.StatusCreated && !bytes.Contains(answer.body, []byte("request_in_progress")) {
-				err = fmt.Errorf("a twin got %s", answer.body)
+	twin, safe := newOrder(members, 1), c.name == service || c.name == processingFirst
+	var charged atomic.Int64
+	return errors.Join(err, together(64, func(int) error {
+		answer, err := c.try(twin)
+		if safe && answer.status == http.StatusCreated && !answer.replayed && charged.Add(1) > 1 {
+			return errors.New("two twins were charged")
+		}
+		return err
+	}))
+}
+
+var saleColumns = []string{"Until all are answered, s", "Other members' p50, ms", "Their p99, ms"}
+
+// sale has 3,000 members order at once from 100 units. Meanwhile other members
+// place 100 orders a second for other products.
+func sale(ctx context.Context, c *client) ([]float64, error) {
+	const buyers, units = 3000, 100
+	product := fmt.Sprint("sale-", rand.Uint32())
+	if _, err := c.db.Exec(ctx, `INSERT INTO products VALUES ($1, 'On sale', $2, $3, 0, false, true)`, product, price, units); err != nil {
+		return nil, err
+	}
+	during, end := context.WithCancel(ctx)
+	var others errgroup.Group
+	others.Go(func() error {
+		return offer(during, 100, func(due time.Time) error {
+			defer c.noteTime(due)
+			_, err := c.send(ctx, newOrder(buyers+1+rand.IntN(members-buyers), 1+rand.IntN(products)))
+			return err
+		})
+	})
+
+	var winners atomic.Int64
+	start := time.Now()
+	err := together(buyers, func(i int) error {
+		req := newOrder(1+i, product)
+		answer, err := c.send(ctx, request{req.text, func(r reply) bool { return req.right(r) || r.has("out_of_stock") }})
+		if answer.status == http.StatusCreated {
+			winners.Add(1)
+		}
+		return err
+	})
+	elapsed := time.Since(start)
+	end()
+	if err := errors.Join(err, others.Wait()); err != nil || winners.Load() != units {
+		return nil, errors.Join(err, fmt.Errorf("%d buyers got one of %d units", winners.Load(), units))
+	}
+	return []float64{elapsed.Seconds(), median(c.times), p99(c.times)}, nil
+}
+
+var overloadColumns = []string{"Served / capacity", "Capacity, per second", "Offered", "Served", "p99 of any answer, ms", "Peak memory, MiB"}
+
+// overload finds the server's capacity, and then offers it three times that. Nobody
+// resends. The first quarter, in which the waiting builds up, is not in the rate served.
+func overload(ctx context.Context, c *client) ([]float64, error) {
+	next, quarter := newOrders(products), 2**duration
+	calm, err := steady(next, quarter)(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	c.times = nil
+	during, end := context.WithTimeout(ctx, 4*quarter)
+	defer end()
+
+	var served atomic.Int64
+	var load errgroup.Group
+	start := time.Now()
+	load.Go(func() error {
+		return offer(during, 3*calm[0], func(due time.Time) error {
+			defer c.noteTime(due)
+			answer, err := c.try(next())
+			if answer.status == http.StatusCreated && time.Since(start) > quarter && during.Err() == nil {
+				served.Add(1)
 			}
 			return err
 		})
+	})
+	var peak, now float64
+	for ; err == nil && during.Err() == nil; peak = max(peak, now) {
+		time.Sleep(500 * time.Millisecond)
+		now, err = c.resident()
 	}
-	time.Sleep(stormLength)
-	if err := errors.Join(hold.Rollback(ctx), copies.Wait()); err != nil {
-		return 0, err
+	if err := errors.Join(err, load.Wait(), ctx.Err()); err != nil {
+		return nil, err
 	}
-	err = s.db.QueryRow(ctx, balance, strconv.Itoa(stormMember)).Scan(&after)
-	return (before - after) / price, err
+	rate := float64(served.Load()) / (3 * quarter).Seconds()
+	return []float64{rate / calm[0], calm[0], float64(len(c.times)) / (4 * quarter).Seconds(), rate, p99(c.times), peak}, nil
+}
+
+// keySize empties the key table, lets the server fill it, and counts its indexes too.
+func keySize(ctx context.Context, c *client) ([]float64, error) {
+	_, emptied := c.db.Exec(ctx, `TRUNCATE idempotency_keys`)
+	_, filled := steady(newOrders(products), 6**duration)(ctx, c)
+	var size float64
+	err := c.db.QueryRow(ctx, `SELECT pg_total_relation_size('idempotency_keys') / count(*) FROM idempotency_keys`).Scan(&size)
+	return []float64{size}, errors.Join(emptied, filled, err)
 }

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"example.com/pointshop/internal/demo"
+	"example.com/pointshop/internal/order"
+	"example.com/pointshop/internal/voucher"
+)
+
+var voucherColumns = []string{"A backlog of 1,000, s", "Order to voucher: p50, ms", "p99, ms"}
+
+// vouchers starts the service on a backlog, and times it until no order is pending.
+// Then members order 40 vouchers a second, and each asks every 20 ms for its code.
+func (s *shop) vouchers(link string) job {
+	return func(ctx context.Context) ([]float64, error) {
+		supplier, err := demo.StartSupplier(ctx, s.db)
+		if err != nil {
+			return nil, err
+		}
+		defer supplier.Close()
+		if err := s.writeBacklog(ctx); err != nil {
+			return nil, err
+		}
+		start := time.Now()
+		srv, err := s.start(service, link, "SUPPLIER_URL="+supplier.URL, "SUPPLIER_TOKEN="+supplier.Token)
+		if err != nil {
+			return nil, err
+		}
+		defer srv.stop()
+
+		return srv.job(func(ctx context.Context, c *client) ([]float64, error) {
+			for oldest := time.Hour; oldest > 0; time.Sleep(50 * time.Millisecond) {
+				if oldest, err = voucher.OldestPending(ctx, s.db); err != nil {
+					return nil, err
+				}
+			}
+			drained := time.Since(start)
+			during, end := context.WithTimeout(ctx, 3**duration)
+			defer end()
+			err := offer(during, 40, func(due time.Time) error {
+				defer c.noteTime(due)
+				member := 1 + due.Nanosecond()%members
+				placed, err := c.send(ctx, newOrder(member, "voucher"))
+				for shown := placed; err == nil && !shown.has(`"voucher":{"code":`); {
+					time.Sleep(20 * time.Millisecond)
+					shown, err = c.send(ctx, get(member, placed.location, 1))
+				}
+				return err
+			})
+			if err := errors.Join(err, s.checkSupplier(ctx)); err != nil {
+				return nil, err
+			}
+			return []float64{drained.Seconds(), median(c.times), p99(c.times)}, nil
+		})(ctx)
+	}
+}
+
+// writeBacklog places 1,000 voucher orders while no worker runs.
+func (s *shop) writeBacklog(ctx context.Context) error {
+	idle, err := voucher.NewWorker(ctx, s.db, voucher.Config{})
+	if err != nil {
+		return err
+	}
+	defer idle.Close()
+	for member := 1; member <= 1000 && err == nil; member++ {
+		err = pgx.BeginFunc(ctx, s.db, func(tx pgx.Tx) error {
+			placed, err := order.Place(ctx, tx, order.Request{Member: strconv.Itoa(member), ProductID: "voucher", Quantity: 1})
+			if err != nil {
+				return err
+			}
+			return idle.Enqueue(ctx, tx, placed.MemberID, placed.ID)
+		})
+	}
+	return err
+}
+
+func (s *shop) checkSupplier(ctx context.Context) error {
+	var differ int
+	err := s.db.QueryRow(ctx, `
+		SELECT count(*) FROM (SELECT * FROM orders WHERE product_id = 'voucher') AS sold
+		FULL JOIN demo_supplier.vouchers ON reference = voucher_reference
+		WHERE (code = voucher_code) IS NOT TRUE`).Scan(&differ)
+	if differ > 0 {
+		return fmt.Errorf("the shop and the supplier disagree about %d vouchers", differ)
+	}
+	return err
+}
