@@ -18,7 +18,7 @@ test-browser: ## Test the demo page in Chromium
 test-compose: ## Bring docker-compose.yml up from an empty volume and send it api.http
 	scripts/test-compose
 
-chaos: ## Break three servers and PostgreSQL under load, and count lost and doubled points
+chaos: ## Break servers, PostgreSQL and the supplier under load, and count what is lost or doubled
 	go run ./test/chaos $(ARGS)
 
 bench: ## Measure what the key costs
@@ -29,5 +29,5 @@ lint: ## Lint the Go, the shell and the JavaScript
 	scripts/lint
 
 check: lint test test-browser test-compose ## Everything that CI runs
-	go run ./test/chaos -intents 3000 -faults 5
+	go run ./test/chaos -intents 3000 -faults 9
 	go run ./test/chaos -intents 1000 -faults 1 -buggy-client

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -10,6 +9,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,16 +26,28 @@ type intent struct {
 	key                string
 }
 
-type answer struct {
+// A reply is the part of an answer that a replay must repeat.
+type reply struct {
 	status int
-	body   []byte
-	since  time.Time // when the key first gave a final answer, even one that was thrown away
+	body   string
+}
 
-	ID        string `json:"id"`
-	Total     int64  `json:"total"`
-	Amount    int64  `json:"amount"`
-	Code      string `json:"code"`
-	Retryable bool   `json:"retryable"`
+type answer struct {
+	reply `json:"-"`
+	since time.Time // when the key first gave a final answer, even one that was thrown away
+
+	ID        string    `json:"id"`
+	CreatedAt time.Time `json:"created_at"`
+	Total     int64     `json:"total"`
+	Amount    int64     `json:"amount"`
+	Retryable bool      `json:"retryable"`
+}
+
+// A history is all that the clients were told.
+type history struct {
+	heard map[string][]reply // by key: every final answer and every 500, even those thrown away
+	told  []effect           // one for each intent that succeeded
+	waits []span             // from each intent's first send to its key's first final answer
 }
 
 // A client is the correct client of the guide, unless -buggy-client is set.
@@ -43,12 +55,15 @@ type client struct {
 	url, secret string
 	http        *http.Client
 
-	requests, replays, internalErrors atomic.Int64
+	requests, replays atomic.Int64
+
+	mu sync.Mutex
+	history
 }
 
 func newClient(url, secret string) *client {
 	// It gives up well before the server does, as a phone would, which makes twins.
-	return &client{url: url, secret: secret, http: &http.Client{
+	return &client{url: url, secret: secret, history: history{heard: map[string][]reply{}}, http: &http.Client{
 		Timeout:   requestTimeout / 3,
 		Transport: &http.Transport{MaxIdleConnsPerHost: 2 * clients},
 	}}
@@ -66,7 +81,13 @@ func (c *client) settle(ctx context.Context, in intent, lose bool) (answer, erro
 			in.key = rand.Text()
 		}
 		a, retryAfter, err := c.send(ctx, in, token)
-		if err == nil && a.status < 500 && !a.Retryable {
+		final := err == nil && a.status < 500 && !a.Retryable
+		if final || a.status == http.StatusInternalServerError {
+			c.mu.Lock()
+			c.heard[in.key] = append(c.heard[in.key], a.reply)
+			c.mu.Unlock()
+		}
+		if final {
 			since = cmp.Or(since, time.Now())
 			if !lose {
 				a.since = since
@@ -95,20 +116,14 @@ func (c *client) send(ctx context.Context, in intent, token string) (a answer, r
 	}
 	defer response.Body.Close()
 
-	a.status = response.StatusCode
-	if a.body, err = io.ReadAll(response.Body); err == nil {
-		err = json.Unmarshal(a.body, &a) // fails on the balancer's own error pages
+	body, err := io.ReadAll(response.Body)
+	if err == nil {
+		err = json.Unmarshal(body, &a) // fails on the balancer's own error pages
 	}
+	a.reply = reply{response.StatusCode, string(body)}
 	if response.Header.Get(idempotency.ReplayedHeader) != "" {
 		c.replays.Add(1)
 	}
-	if a.Code == "internal_error" {
-		c.internalErrors.Add(1)
-	}
 	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
 	return a, time.Duration(seconds) * time.Second, err
-}
-
-func (a answer) same(b answer) bool {
-	return a.status == b.status && bytes.Equal(a.body, b.body)
 }

@@ -1,75 +1,160 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/jackc/pgx/v5"
-
-	"example.com/pointshop/internal/audit"
-	"example.com/pointshop/internal/database"
 )
 
-type result struct {
-	load   *load
-	faults *saboteur
+// The evidence is all that the judge knows of a run.
+type evidence struct {
+	history
+	books
 
-	lost        int // effects that a client was told of, and the database lacks
-	doubled     int // effects in the database beyond those that clients were told of
-	broken      []string
+	outages                []span
+	promotions, leftBehind int
+	memory                 []float64 // in MiB, once a second
+}
+
+// The offences. A run passes only with none of any.
+const (
+	lost          = "lost"
+	doubled       = "doubled"
+	disagreement  = "disagreements"
+	forgotten     = "forgotten keys"
+	wrongAnswer   = "wrong answers"
+	both          = "voucher and refund"
+	noOrder       = "voucher, no order"
+	wrongVoucher  = "wrong voucher"
+	earlyRefund   = "unconfirmed refund"
+	leftPending   = "left pending"
+	brokenRule    = "broken rules"
+	neverHappened = "never happened"
+)
+
+var offences = []string{lost, doubled, disagreement, forgotten, wrongAnswer,
+	both, noOrder, wrongVoucher, earlyRefund, leftPending, brokenRule, neverHappened}
+
+// Each of these must happen, or a shop that refuses everything would pass.
+var (
+	requestKinds = []string{"grant", "parcel", "voucher", "cancel", "ship"}
+	voucherEnds  = []string{"delivered", "supplier_refused", "supplier_unavailable"}
+)
+
+const waitLimit = 2 * requestTimeout
+
+type result struct {
+	found       map[string][]string // each case of each offence
+	happened    map[string]int
 	longestWait time.Duration
 
 	memoryEarly, memoryLate, memoryPeak float64
 }
 
-func judge(ctx context.Context, c *cluster, l *load, faults *saboteur, memory []float64) (result, error) {
-	r := result{load: l, faults: faults}
+func judge(e evidence) result {
+	r := result{found: map[string][]string{brokenRule: e.broken}, happened: map[string]int{}}
+	r.compareEffects(e.told, e.effects)
+	r.compareAnswers(e.heard, e.keys)
+	r.compareVouchers(e.books)
 
-	address, err := c.docker(ctx, "port", c.containers["db"], "5432")
-	if err != nil {
-		return r, err
+	for _, kind := range slices.Concat(requestKinds, voucherEnds) {
+		if r.happened[kind] == 0 {
+			r.find(neverHappened, kind)
+		}
 	}
-	pool, err := database.Open(ctx, "postgres://shop:demo-password@"+address+"/shop?sslmode=disable")
-	if err != nil {
-		return r, err
-	}
-	defer pool.Close()
-
-	rows, _ := pool.Query(ctx, `
-		SELECT 'grant', member_id, id, amount FROM point_entries WHERE kind = 'grant'
-		UNION ALL SELECT 'placed', member_id, order_id, -amount FROM point_entries WHERE kind = 'debit'
-		UNION ALL SELECT 'cancelled', member_id, order_id, amount FROM point_entries WHERE kind = 'refund'
-		UNION ALL SELECT 'shipped', member_id, id, unit_price * quantity FROM orders WHERE status = 'shipped'`)
-	var e effect
-	_, err = pgx.ForEachRow(rows, []any{&e.kind, &e.member, &e.id, &e.points}, func() error {
-		l.told[e]--
-		return nil
-	})
-	if err != nil {
-		return r, err
-	}
-	for _, surplus := range l.told {
-		r.lost += max(surplus, 0)
-		r.doubled += max(-surplus, 0)
+	if e.promotions > 0 && e.leftBehind <= 0 {
+		r.find(neverHappened, "a promotion that left commits behind")
 	}
 
-	for _, wait := range l.waits {
-		r.longestWait = max(r.longestWait, longestWhileUp(wait, faults.outages))
+	for _, wait := range e.waits {
+		r.longestWait = max(r.longestWait, longestWhileUp(wait, e.outages))
 	}
-	if n := len(memory); n >= 4 { // the first quarter is warm-up
-		r.memoryEarly, r.memoryLate, r.memoryPeak = median(memory[n/4:n/2]), median(memory[n*3/4:]), slices.Max(memory)
+	if n := len(e.memory); n >= 4 { // the first quarter is warm-up
+		r.memoryEarly, r.memoryLate, r.memoryPeak = median(e.memory[n/4:n/2]), median(e.memory[n*3/4:]), slices.Max(e.memory)
 	}
-
-	// The audit ties balances, orders and stock to the entries that were just compared.
-	r.broken, err = audit.Run(ctx, pool)
-	return r, err
+	return r
 }
 
-// longestWhileUp returns the longest stretch of wait during which PostgreSQL was up.
+func (r result) find(offence string, about ...any) {
+	r.found[offence] = append(r.found[offence], strings.TrimSpace(fmt.Sprintln(about...)))
+}
+
+func (r result) compareEffects(told, stored []effect) {
+	unclaimed := map[effect]int{}
+	for _, e := range stored {
+		unclaimed[e]++
+	}
+	for _, e := range told {
+		r.happened[e.kind]++
+		if unclaimed[e]--; unclaimed[e] < 0 {
+			r.find(lost, e)
+		}
+	}
+	for e, n := range unclaimed {
+		for range n {
+			r.find(doubled, e)
+		}
+	}
+}
+
+// compareAnswers holds each key to one final answer. The stored one counts too,
+// since it is what a later resend would get.
+func (r result) compareAnswers(heard map[string][]reply, stored map[string]reply) {
+	for key, replies := range heard {
+		if i := slices.IndexFunc(replies, reply.wrong); i >= 0 {
+			r.find(wrongAnswer, key, replies[i])
+			continue
+		}
+		last, ok := stored[key]
+		if !ok {
+			r.find(forgotten, key, replies[0])
+			last = replies[0]
+		}
+		if different := slices.Compact(append(slices.Clone(replies), last)); len(different) > 1 {
+			r.find(disagreement, key, different)
+		}
+	}
+}
+
+// wrong reports whether no request of the run should get this answer, whatever the fault.
+func (r reply) wrong() bool {
+	expected := []int{http.StatusOK, http.StatusCreated, http.StatusConflict, http.StatusUnprocessableEntity}
+	return !slices.Contains(expected, r.status) || strings.Contains(r.body, "idempotency_key_reused")
+}
+
+// compareVouchers matches the two sets of books by reference, which unlike an
+// order's id never repeats.
+func (r result) compareVouchers(b books) {
+	unclaimed := maps.Clone(b.issued)
+	for _, o := range b.orders {
+		code, issued := unclaimed[o.reference]
+		delete(unclaimed, o.reference)
+
+		switch {
+		case o.refunded && issued:
+			r.find(both, o.reference)
+		case o.refunded && !b.declined[o.reference]:
+			r.find(earlyRefund, o.reference)
+		case o.refunded:
+			r.happened[o.cancelReason]++
+		case o.status == "pending":
+			r.find(leftPending, o.reference)
+		case !issued || o.code != code:
+			r.find(wrongVoucher, o.reference)
+		default:
+			r.happened[o.status]++
+		}
+	}
+	for reference := range unclaimed {
+		r.find(noOrder, reference)
+	}
+}
+
+// longestWhileUp returns the longest stretch of wait that is outside every outage.
 func longestWhileUp(wait span, outages []span) (longest time.Duration) {
 	for _, outage := range outages {
 		if outage.to.After(wait.from) && outage.from.Before(wait.to) {
@@ -84,44 +169,20 @@ func median(values []float64) float64 {
 	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
-func (r result) print() {
-	var kinds []string
-	for _, kind := range faultKinds {
-		kinds = append(kinds, fmt.Sprint(r.faults.caused[kind], " ", kind))
-	}
-	fmt.Printf(`
-intents        %d (%d refused)
-requests       %d (%d replayed)
-faults         %d (%s)
-lost           %d
-doubled        %d
-disagreements  %d
-500s           %d
-broken rules   %d
-longest wait   %.1f s with the database up (limit %s)
-memory         %.1f MiB early, %.1f late, %.1f at most
-`,
-		r.load.intents.Load(), r.load.refusals, r.load.requests.Load(), r.load.replays.Load(),
-		r.faults.total.Load(), strings.Join(kinds, ", "), r.lost, r.doubled, r.load.disagreements, r.load.internalErrors.Load(),
-		len(r.broken), r.longestWait.Seconds(), 2*requestTimeout, r.memoryEarly, r.memoryLate, r.memoryPeak)
-}
-
 func (r result) verdict() error {
-	failures := r.broken
-	check := func(ok bool, failure string) {
-		if !ok {
-			failures = append(failures, failure)
+	var failures []error
+	for _, offence := range offences {
+		if cases := r.found[offence]; len(cases) > 0 {
+			failures = append(failures, fmt.Errorf("%s: %d, such as %s", offence, len(cases), cases[0]))
 		}
 	}
-	check(r.lost == 0 && r.doubled == 0, "the database disagrees with what clients were told")
-	check(r.load.disagreements == 0, "copies of one request got different final answers")
-	check(r.load.internalErrors.Load() == 0, "a fault was answered with 500 instead of 503")
-	check(r.longestWait <= 2*requestTimeout, "a key went unanswered for too long")
+	check := func(ok bool, failure string) {
+		if !ok {
+			failures = append(failures, errors.New(failure))
+		}
+	}
+	check(r.longestWait <= waitLimit, "a key went unanswered for too long")
 	check(r.memoryPeak > 0, "the run was too short to measure memory")
 	check(r.memoryLate <= 1.25*r.memoryEarly, "memory grew by more than a quarter")
-
-	if len(failures) > 0 {
-		return errors.New(strings.Join(failures, "; "))
-	}
-	return nil
+	return errors.Join(failures...)
 }

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,6 +19,7 @@ const (
 	clients  = 160
 	members  = 200
 	products = 20
+	vouchers = 3 // the last of the products
 )
 
 var operator = auth.Caller{Role: auth.Admin, ID: "chaos"}
@@ -28,27 +28,18 @@ func member(i int) auth.Caller { return auth.Caller{Role: auth.Member, ID: fmt.S
 
 // An effect is something that happened to a member's points or orders.
 type effect struct {
-	kind   string // grant, placed, cancelled or shipped
-	member string
-	id     string
-	points int64
+	kind    string // one of requestKinds
+	member  string
+	id      string
+	created int64 // in microseconds. A promoted standby can give an id out again
+	points  int64
 }
 
-// A load is the clients, and a record of all that they were told.
+// A load is the clients, and what they choose to do.
 type load struct {
 	*client
 	intents atomic.Int64
-
-	mu            sync.Mutex
-	told          map[effect]int
-	placed        []effect
-	refusals      int
-	disagreements int // intents whose copies got different final answers
-	waits         []span
-}
-
-func newLoad(url, secret string) *load {
-	return &load{client: newClient(url, secret), told: map[effect]int{}}
+	placed  []effect // guarded by mu
 }
 
 // setUp makes the products and addresses. Members start with no points, and
@@ -60,8 +51,12 @@ func (l *load) setUp(ctx context.Context) error {
 		if i == 1 {
 			supply = 50 // sells out, and comes back with each cancel
 		}
+		sku := "null"
+		if i >= products-vouchers {
+			sku = `"coffee"`
+		}
 		puts = append(puts, intent{caller: operator, path: fmt.Sprint("/v1/admin/products/product-", i), body: fmt.Sprintf(
-			`{"name": "Product", "price": %d, "supply": %d, "once_per_member": %t, "active": true}`, 10+i, supply, i == 0)})
+			`{"name": "Product", "price": %d, "supply": %d, "once_per_member": %t, "voucher_sku": %s, "active": true}`, 10+i, supply, i == 0, sku)})
 	}
 	for i := range members {
 		puts = append(puts, intent{caller: member(i), path: "/v1/addresses/home",
@@ -78,6 +73,7 @@ func (l *load) setUp(ctx context.Context) error {
 		}
 	}
 	l.requests.Store(0)
+	clear(l.heard)
 	return nil
 }
 
@@ -116,26 +112,17 @@ func (l *load) pursue(ctx context.Context, random *rand.Rand, key string) error 
 	if err := copies.Wait(); err != nil {
 		return err
 	}
-	a := answers[0]
-	if a.status >= 400 && a.status != http.StatusConflict && a.status != http.StatusUnprocessableEntity || a.Code == "idempotency_key_reused" {
-		return fmt.Errorf("POST %s answered %s", in.path, a.body)
-	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.intents.Add(1)
 	l.waits = append(l.waits, span{began, slices.MinFunc(answers, func(a, b answer) int { return a.since.Compare(b.since) }).since})
-	if !a.same(answers[len(answers)-1]) {
-		l.disagreements++
-	}
-	if a.status >= 400 {
-		l.refusals++
-		return nil
-	}
-	did.id, did.points = a.ID, a.Total+a.Amount
-	l.told[did]++
-	if did.kind == "placed" {
-		l.placed = append(l.placed, did)
+	if a := answers[0]; a.status < 400 {
+		did.id, did.created, did.points = a.ID, a.CreatedAt.UnixMicro(), a.Total+a.Amount
+		l.told = append(l.told, did)
+		if in.path == "/v1/orders" {
+			l.placed = append(l.placed, did)
+		}
 	}
 	return nil
 }
@@ -152,19 +139,24 @@ func (l *load) choose(random *rand.Rand) (intent, effect) {
 		return intent{caller: operator, path: "/v1/admin/members/" + who.ID + "/grants", body: body}, effect{kind: "grant", member: who.ID}
 
 	case roll < 30 && len(l.placed) > 0:
-		// One of the latest orders, which another client may be after too.
+		// One of the latest orders, which another client may be after too. If it is
+		// a voucher, the shop must refuse.
 		order := l.placed[len(l.placed)-1-random.IntN(min(len(l.placed), 50))]
 		if who.ID = order.member; roll < 25 {
-			return intent{caller: who, path: "/v1/orders/" + order.id + "/cancel"}, effect{kind: "cancelled", member: who.ID}
+			return intent{caller: who, path: "/v1/orders/" + order.id + "/cancel"}, effect{kind: "cancel", member: who.ID}
 		}
-		return intent{caller: operator, path: "/v1/admin/members/" + who.ID + "/orders/" + order.id + "/ship"}, effect{kind: "shipped", member: who.ID}
+		return intent{caller: operator, path: "/v1/admin/members/" + who.ID + "/orders/" + order.id + "/ship"}, effect{kind: "ship", member: who.ID}
 	}
 
 	checkout := "null" // most are one-click orders, which only the key protects
 	if roll >= 85 {
 		checkout = fmt.Sprintf(`"cart-%d"`, random.IntN(500))
 	}
-	body := fmt.Sprintf(`{"product_id": "product-%d", "quantity": %d, "address_id": "home", "checkout_id": %s}`,
-		random.IntN(products), 1+random.IntN(2), checkout)
-	return intent{caller: who, path: "/v1/orders", body: body}, effect{kind: "placed", member: who.ID}
+	product := random.IntN(products)
+	kind, terms := "parcel", fmt.Sprintf(`"quantity": %d, "address_id": "home"`, 1+random.IntN(2))
+	if product >= products-vouchers {
+		kind, terms = "voucher", `"quantity": 1`
+	}
+	body := fmt.Sprintf(`{"product_id": "product-%d", %s, "checkout_id": %s}`, product, terms, checkout)
+	return intent{caller: who, path: "/v1/orders", body: body}, effect{kind: kind, member: who.ID}
 }

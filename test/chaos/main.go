@@ -1,15 +1,16 @@
 // Command chaos breaks a small cluster of shops under load, and then compares
-// what its clients were told with what the database holds. Run it from the
-// project's root, with `make chaos`. It touches only containers that it started.
+// what its clients were told with what the shop's and the supplier's databases
+// hold. Run it from the project's root, with `make chaos`. It touches only
+// containers that it started.
 package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -22,10 +23,15 @@ const requestTimeout = 4 * time.Second
 
 var (
 	wantIntents = flag.Int64("intents", 100_000, "go on until this many intents have settled")
-	wantFaults  = flag.Int64("faults", 100, "and until this many faults have been caused")
-	timeLimit   = flag.Duration("limit", 20*time.Minute, "fail if the run takes longer")
+	wantFaults  = flag.Int64("faults", 100, "and until this many faults have been caused; one in nine is a promotion")
+	rest        = flag.Duration("rest", 1500*time.Millisecond, "the time between two faults")
+	timeLimit   = flag.Duration("limit", 40*time.Minute, "fail if the run takes longer")
 	seed        = flag.Uint64("seed", 1, "chooses the intents and the faults")
-	buggyClient = flag.Bool("buggy-client", false, "make a new key for each attempt, and succeed only if doubles are found")
+
+	// Each of these breaks a rule on purpose, to show that the judge can fail.
+	buggyClient  = flag.Bool("buggy-client", false, "make a new key for each attempt, and succeed only if doubles are found")
+	asyncStandby = flag.Bool("async-standby", false, "commit without the standby, and succeed only if losses are found")
+	falseVoids   = flag.Bool("false-voids", false, "have the supplier confirm voids that it does not keep, and succeed only if that is found")
 )
 
 func main() {
@@ -48,7 +54,7 @@ func run() error {
 	if err := cluster.start(ctx); err != nil {
 		return err
 	}
-	load := newLoad(cluster.url, cluster.secret)
+	load := &load{client: newClient(cluster.url, cluster.secret)}
 	if err := load.setUp(ctx); err != nil {
 		return err
 	}
@@ -75,18 +81,56 @@ func run() error {
 		return err
 	}
 
-	result, err := judge(ctx, cluster, load, faults, memory)
+	fmt.Println("waiting for the last vouchers")
+	books, err := readBooks(ctx, cluster)
 	if err != nil {
 		return err
 	}
-	result.print()
-	if !*buggyClient {
-		return result.verdict()
+	result := judge(evidence{load.history, books, faults.outages, faults.caused["promote"], faults.leftBehind, memory})
+	report(load, faults, result)
+
+	switch {
+	case *buggyClient:
+		return expect(result, doubled)
+	case *asyncStandby:
+		return expect(result, lost, forgotten, noOrder)
+	case *falseVoids:
+		return expect(result, both)
 	}
-	if result.doubled == 0 {
-		return errors.New("the buggy client doubled nothing, so the checker is blind")
+	return result.verdict()
+}
+
+func report(l *load, s *saboteur, r result) {
+	line := func(name, format string, args ...any) { fmt.Printf("%-20s%s\n", name, fmt.Sprintf(format, args...)) }
+	list := func(counts map[string]int, names []string) string {
+		var parts []string
+		for _, name := range names {
+			parts = append(parts, fmt.Sprint(counts[name], " ", name))
+		}
+		return strings.Join(parts, ", ")
 	}
-	fmt.Println("\nas it should, the checker caught the client that makes a new key for each attempt")
+	fmt.Println()
+	line("intents", "%d (%d refused)", l.intents.Load(), int(l.intents.Load())-len(l.told))
+	line("succeeded", "%s", list(r.happened, requestKinds))
+	line("vouchers", "%s", list(r.happened, voucherEnds))
+	line("requests", "%d (%d replayed)", l.requests.Load(), l.replays.Load())
+	line("faults", "%d (%s)", s.total.Load(), list(s.caused, faultKinds))
+	line("left behind", "%d keys that only a replaced primary had", s.leftBehind)
+	for _, offence := range offences {
+		line(offence, "%d", len(r.found[offence]))
+	}
+	line("longest wait", "%.1f s with the database up (limit %s)", r.longestWait.Seconds(), waitLimit)
+	line("memory", "%.1f MiB early, %.1f late, %.1f at most", r.memoryEarly, r.memoryLate, r.memoryPeak)
+}
+
+// expect is the verdict on a run that broke a rule on purpose.
+func expect(r result, offences ...string) error {
+	for _, offence := range offences {
+		if len(r.found[offence]) == 0 {
+			return fmt.Errorf("a rule was broken on purpose, and the judge counted 0 under %q", offence)
+		}
+	}
+	fmt.Println("\nas it should, the judge caught the rule that was broken on purpose")
 	return nil
 }
 

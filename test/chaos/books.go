@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"example.com/pointshop/internal/audit"
+	"example.com/pointshop/internal/database"
+)
+
+const (
+	// settleLimit covers the rescue of a dead server's job (90 s) and then the
+	// longest wait between two tries (60 s).
+	settleLimit = 150 * time.Second
+
+	// lastCopy is longer than the supplier holds any request back.
+	lastCopy = 15 * time.Second
+)
+
+// The books are what the two databases hold at the end.
+type books struct {
+	effects []effect
+	keys    map[string]reply
+	orders  []voucherOrder
+	broken  []string // by the audit, which ties balances, orders and stock to the effects
+
+	issued   map[string]string // the supplier's codes, by reference
+	declined map[string]bool   // the references that it has refused or voided
+}
+
+type voucherOrder struct {
+	reference, status, code, cancelReason string
+	refunded                              bool
+}
+
+// readBooks lets the vouchers settle, and then reads both databases.
+func readBooks(ctx context.Context, c *cluster) (b books, err error) {
+	// No limit would hold if the supplier went on failing at random.
+	if err := c.shell(ctx, "supplier", "kill -USR1 1"); err != nil {
+		return b, err
+	}
+	for deadline := time.Now().Add(settleLimit); time.Now().Before(deadline); {
+		pending, err := c.count(ctx, `orders WHERE status = 'pending'`)
+		if err != nil {
+			return b, err
+		}
+		if pending == 0 {
+			break
+		}
+		_ = pause(ctx, time.Second) // the next count fails if ctx has ended
+	}
+	if err := c.read(ctx, c.primary, "shop", b.readShop); err != nil {
+		return b, err
+	}
+	// A delayed request could still turn a refunded order into a voucher.
+	if err := pause(ctx, lastCopy); err != nil {
+		return b, err
+	}
+	err = c.read(ctx, "supplier-db", "postgres", b.readSupplier)
+	return b, err
+}
+
+func (b *books) readShop(ctx context.Context, pool *pgxpool.Pool) error {
+	// No client asks for the refund of a voucher, so that is not among the effects.
+	var e effect
+	var created time.Time
+	err := each(ctx, pool, `
+		SELECT 'grant', member_id, id, created_at, amount FROM point_entries WHERE kind = 'grant'
+		UNION ALL
+		SELECT CASE WHEN kind = 'refund' THEN 'cancel' WHEN voucher_reference IS NULL THEN 'parcel' ELSE 'voucher' END,
+		       o.member_id, o.id, o.created_at, abs(amount)
+		FROM point_entries e JOIN orders o ON (o.member_id, o.id) = (e.member_id, e.order_id)
+		WHERE kind = 'debit' OR cancel_reason = 'member'
+		UNION ALL
+		SELECT 'ship', member_id, id, created_at, unit_price * quantity FROM orders WHERE status = 'shipped'`,
+		[]any{&e.kind, &e.member, &e.id, &created, &e.points}, func() {
+			e.created = created.UnixMicro()
+			b.effects = append(b.effects, e)
+		})
+	if err != nil {
+		return err
+	}
+
+	b.keys = map[string]reply{}
+	var key string
+	var r reply
+	err = each(ctx, pool, `SELECT key, status, convert_from(body, 'UTF8') FROM idempotency_keys WHERE state = 'completed'`,
+		[]any{&key, &r.status, &r.body}, func() { b.keys[key] = r })
+	if err != nil {
+		return err
+	}
+
+	var o voucherOrder
+	err = each(ctx, pool, `
+		SELECT voucher_reference, status, coalesce(voucher_code, ''), coalesce(cancel_reason, ''), e.id IS NOT NULL
+		FROM orders o LEFT JOIN point_entries e ON (e.member_id, e.order_id, e.kind) = (o.member_id, o.id, 'refund')
+		WHERE voucher_reference IS NOT NULL`,
+		[]any{&o.reference, &o.status, &o.code, &o.cancelReason, &o.refunded}, func() { b.orders = append(b.orders, o) })
+	if err != nil {
+		return err
+	}
+	b.broken, err = audit.Run(ctx, pool)
+	return err
+}
+
+func (b *books) readSupplier(ctx context.Context, pool *pgxpool.Pool) error {
+	b.issued, b.declined = map[string]string{}, map[string]bool{}
+	var reference string
+	var code *string
+	// A refusal leaves nothing but its key, which is the reference.
+	return each(ctx, pool, `
+		SELECT reference, code FROM demo_supplier.vouchers
+		UNION ALL SELECT key, NULL FROM demo_supplier.idempotency_keys WHERE status = 422`,
+		[]any{&reference, &code}, func() {
+			if code == nil {
+				b.declined[reference] = true
+			} else {
+				b.issued[reference] = *code
+			}
+		})
+}
+
+func (c *cluster) read(ctx context.Context, service, user string, read func(context.Context, *pgxpool.Pool) error) error {
+	address, err := c.docker(ctx, "port", c.containers[service], "5432")
+	if err != nil {
+		return err
+	}
+	pool, err := database.Open(ctx, "postgres://"+user+":demo-password@"+address+"/postgres?sslmode=disable")
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	return read(ctx, pool)
+}
+
+func each(ctx context.Context, pool *pgxpool.Pool, query string, into []any, row func()) error {
+	rows, _ := pool.Query(ctx, query)
+	_, err := pgx.ForEachRow(rows, into, func() error { row(); return nil })
+	return err
+}

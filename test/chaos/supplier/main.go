@@ -1,0 +1,71 @@
+// Command supplier is the chaos run's voucher supplier: the demo's stand-in, in a
+// process of its own, going wrong in one way after another until it gets SIGUSR1.
+package main
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"log"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"example.com/pointshop/internal/database"
+	"example.com/pointshop/internal/demo/supplier"
+	"example.com/pointshop/internal/idempotency"
+)
+
+// hang outlasts the shop's SUPPLIER_PATIENCE, so that its void can come first.
+const hang = 10 * time.Second
+
+func main() {
+	ctx := context.Background()
+	calm, stop := signal.NotifyContext(ctx, syscall.SIGUSR1)
+	defer stop()
+
+	pool, err := database.Open(ctx, os.Getenv("DATABASE_URL"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	service, err := supplier.Open(ctx, pool, os.Getenv("SUPPLIER_TOKEN"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	go func() {
+		for ; calm.Err() == nil; time.Sleep(time.Second) {
+			service.SetMishap(supplier.Mishaps[rand.IntN(len(supplier.Mishaps))])
+		}
+		service.SetMishap(supplier.None)
+	}()
+	log.Fatal(http.ListenAndServe(":8080", unlucky(service, os.Getenv("FALSE_VOIDS") == "true")))
+}
+
+// unlucky fails every request to issue one reference in eight, so that the shop
+// must void it. A reference is random, so its first digit can choose.
+func unlucky(service http.Handler, falseVoids bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch key := r.Header.Get(idempotency.KeyHeader); {
+		case strings.HasPrefix(key, "0"): // it lands long after the shop has hung up
+			body, _ := io.ReadAll(r.Body)
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			time.Sleep(hang)
+			service.ServeHTTP(w, r.WithContext(context.WithoutCancel(r.Context())))
+
+		case strings.HasPrefix(key, "1"): // it lands, and the connection breaks
+			service.ServeHTTP(httptest.NewRecorder(), r)
+			panic(http.ErrAbortHandler)
+
+		case strings.HasPrefix(key, "void-") && falseVoids:
+			_, _ = io.WriteString(w, `{"state": "void"}`)
+
+		default:
+			service.ServeHTTP(w, r)
+		}
+	}
+}
