@@ -48,6 +48,7 @@ type history struct {
 	heard map[string][]reply // by key: every final answer and every 500, even those thrown away
 	told  []effect           // one for each intent that succeeded
 	waits []span             // from each intent's first send to its key's first final answer
+	holds []span             // the parts of those waits in which the shop did not answer 503
 }
 
 // A client is the correct client of the guide, unless -buggy-client is set.
@@ -76,17 +77,24 @@ func (c *client) settle(ctx context.Context, in intent, lose bool) (answer, erro
 		return answer{}, err
 	}
 	var since time.Time
+	held := time.Now()
 	for backoff := 25 * time.Millisecond; ; backoff = min(2*backoff, 400*time.Millisecond) {
 		if *buggyClient {
 			in.key = rand.Text()
 		}
 		a, retryAfter, err := c.send(ctx, in, token)
 		final := err == nil && a.status < 500 && !a.Retryable
+
+		c.mu.Lock()
 		if final || a.status == http.StatusInternalServerError {
-			c.mu.Lock()
 			c.heard[in.key] = append(c.heard[in.key], a.reply)
-			c.mu.Unlock()
 		}
+		if since.IsZero() && (final || a.status == http.StatusServiceUnavailable) {
+			c.holds = append(c.holds, span{held, time.Now()})
+			held = time.Now().Add(retryAfter)
+		}
+		c.mu.Unlock()
+
 		if final {
 			since = cmp.Or(since, time.Now())
 			if !lose {

@@ -30,7 +30,7 @@ func (s *saboteur) run(ctx context.Context, enough func() bool) error {
 	for {
 		// Shuffled rounds, so that even a short run has every kind.
 		for _, i := range random.Perm(len(faultKinds)) {
-			if err := pause(ctx, *rest); err != nil || enough() {
+			if err := pause(ctx, 3*time.Second); err != nil || enough() {
 				return err
 			}
 			// Some faults end before the servers' timeouts do, and some after.

@@ -45,12 +45,20 @@ var (
 	voucherEnds  = []string{"delivered", "supplier_refused", "supplier_unavailable"}
 )
 
-const waitLimit = 2 * requestTimeout
+const (
+	// By then PostgreSQL must have freed a key whose server froze or died.
+	holdLimit = 2 * requestTimeout
+
+	// The clients overload a slow machine, and one of them can be turned away
+	// many times in a row. This limit is for a shop that does not recover.
+	waitLimit = time.Minute
+)
 
 type result struct {
-	found       map[string][]string // each case of each offence
-	happened    map[string]int
-	longestWait time.Duration
+	found    map[string][]string // each case of each offence
+	happened map[string]int
+
+	longestHold, longestWait time.Duration
 
 	memoryEarly, memoryLate, memoryPeak float64
 }
@@ -70,9 +78,7 @@ func judge(e evidence) result {
 		r.find(neverHappened, "a promotion that left commits behind")
 	}
 
-	for _, wait := range e.waits {
-		r.longestWait = max(r.longestWait, longestWhileUp(wait, e.outages))
-	}
+	r.longestHold, r.longestWait = longestWhileUp(e.holds, e.outages), longestWhileUp(e.waits, e.outages)
 	if n := len(e.memory); n >= 4 { // the first quarter is warm-up
 		r.memoryEarly, r.memoryLate, r.memoryPeak = median(e.memory[n/4:n/2]), median(e.memory[n*3/4:]), slices.Max(e.memory)
 	}
@@ -154,15 +160,18 @@ func (r result) compareVouchers(b books) {
 	}
 }
 
-// longestWhileUp returns the longest stretch of wait that is outside every outage.
-func longestWhileUp(wait span, outages []span) (longest time.Duration) {
-	for _, outage := range outages {
-		if outage.to.After(wait.from) && outage.from.Before(wait.to) {
-			longest = max(longest, outage.from.Sub(wait.from))
-			wait.from = outage.to
+// longestWhileUp returns the longest stretch of any wait that is outside every outage.
+func longestWhileUp(waits, outages []span) (longest time.Duration) {
+	for _, wait := range waits {
+		for _, outage := range outages {
+			if outage.to.After(wait.from) && outage.from.Before(wait.to) {
+				longest = max(longest, outage.from.Sub(wait.from))
+				wait.from = outage.to
+			}
 		}
+		longest = max(longest, wait.to.Sub(wait.from))
 	}
-	return max(longest, wait.to.Sub(wait.from))
+	return longest
 }
 
 func median(values []float64) float64 {
@@ -181,6 +190,7 @@ func (r result) verdict() error {
 			failures = append(failures, errors.New(failure))
 		}
 	}
+	check(r.longestHold <= holdLimit, "a key was held for too long")
 	check(r.longestWait <= waitLimit, "a key went unanswered for too long")
 	check(r.memoryPeak > 0, "the run was too short to measure memory")
 	check(r.memoryLate <= 1.25*r.memoryEarly, "memory grew by more than a quarter")

@@ -26,7 +26,8 @@ func cleanRun() evidence {
 		history: history{
 			heard: map[string][]reply{"accepted": {yes, yes}, "refused": {no}},
 			told:  effects,
-			waits: []span{{second(0), second(40)}},
+			waits: []span{{second(0), second(90)}},
+			holds: []span{{second(0), second(40)}},
 		},
 		books: books{
 			effects: slices.Clone(effects),
@@ -110,7 +111,8 @@ func TestJudgeFailsAShopThatRefusesEverything(t *testing.T) {
 
 func TestJudgeFailsALongWaitAndALeak(t *testing.T) {
 	for failure, spoil := range map[string]func(*evidence){
-		"unanswered for too long": func(e *evidence) { e.outages[0].to = second(30) },
+		"held for too long":       func(e *evidence) { e.holds[0].to = second(44) },
+		"unanswered for too long": func(e *evidence) { e.waits[0].to = second(96) },
 		"memory grew":             func(e *evidence) { e.memory[3] = 38 },
 		"too short to measure":    func(e *evidence) { e.memory = nil },
 	} {

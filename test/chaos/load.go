@@ -74,6 +74,7 @@ func (l *load) setUp(ctx context.Context) error {
 	}
 	l.requests.Store(0)
 	clear(l.heard)
+	l.holds = nil
 	return nil
 }
 

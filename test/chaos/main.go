@@ -24,7 +24,6 @@ const requestTimeout = 4 * time.Second
 var (
 	wantIntents = flag.Int64("intents", 100_000, "go on until this many intents have settled")
 	wantFaults  = flag.Int64("faults", 100, "and until this many faults have been caused; one in nine is a promotion")
-	rest        = flag.Duration("rest", 1500*time.Millisecond, "the time between two faults")
 	timeLimit   = flag.Duration("limit", 40*time.Minute, "fail if the run takes longer")
 	seed        = flag.Uint64("seed", 1, "chooses the intents and the faults")
 
@@ -119,6 +118,7 @@ func report(l *load, s *saboteur, r result) {
 	for _, offence := range offences {
 		line(offence, "%d", len(r.found[offence]))
 	}
+	line("longest hold", "%.1f s with the database up (limit %s)", r.longestHold.Seconds(), holdLimit)
 	line("longest wait", "%.1f s with the database up (limit %s)", r.longestWait.Seconds(), waitLimit)
 	line("memory", "%.1f MiB early, %.1f late, %.1f at most", r.memoryEarly, r.memoryLate, r.memoryPeak)
 }
