@@ -806,7 +806,7 @@ components:
       in: header
       required: true
       description: >-
-        1 to 255 printable ASCII characters, bare or in double quotes. Make one for each intent, and send
+        1 to 255 printable ASCII characters, bare or in double quotes. Make one when the member confirms, and send
         it with every try. It is scoped to the caller, and kept for 24 hours by default.
       schema: { type: string, minLength: 1 }
     Id: { name: id, in: path, required: true, schema: { $ref: "#/components/schemas/Id" } }

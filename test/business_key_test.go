@@ -12,7 +12,7 @@ func TestCheckoutIsPaidOnceEver(t *testing.T) {
 	checkout := func(member, key string) request { return order(member, key, "mug", 1).with("checkout_id", "C") }
 	id := s.expect(checkout("ann", "K1"), "201").text("id")
 
-	assertNames(t, s.expect(checkout("ann", "K2"), "409 duplicate_order"), id, "placed")
+	assertNames(t, s.expectElse(checkout("ann", "K2"), "409 duplicate_order", "a second tab, with a key of its own, paid for the cart again"), id, "placed")
 	s.expire("K1")
 	assertNames(t, s.expect(checkout("ann", "K1"), "409 duplicate_order"), id, "placed")
 	s.expect(cancel("ann", "K3", id), "200")

@@ -67,3 +67,15 @@ func TestDocsListEveryCodeAndSetting(t *testing.T) {
 		assert.Subset(t, matches("`(\\w+)`", files[doc]), names, doc)
 	}
 }
+
+func TestGuideIsShortAndItsDigestIsTrue(t *testing.T) {
+	guide := readFiles(t, "../docs/guide.md")["../docs/guide.md"]
+	assert.LessOrEqual(t, len(strings.Fields(guide)), 2400)
+
+	var want []string
+	for _, mishap := range []string{"lost_answer", "overlap", "crash_before_commit", "crash_after_commit", "second_tab", "key_per_attempt"} {
+		cells := strings.Split(matches(`(?m)^`+mishap+` +1 \| (.+)$`, wantedComparison)[0], " | ")
+		want = append(want, strings.ReplaceAll(strings.Join([]string{cells[3], cells[4], cells[1], cells[2], cells[5]}, " | "), "*", "**"))
+	}
+	assert.Equal(t, want, matches(`(?m)^\| [^|]+ \| ((?:\*\*)?\d\b.* \| .* \| .*) \|$`, guide))
+}

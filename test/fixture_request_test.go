@@ -199,6 +199,16 @@ func (srv *server) expect(r request, want string) answer {
 	return a
 }
 
+// expectElse is expect for the guide's exercises: lesson says what a failure means.
+func (srv *server) expectElse(r request, want, lesson string) answer {
+	srv.t.Helper()
+	a := srv.send(r)
+	if a.String() != want {
+		srv.t.Fatalf("%s (the answer was %s, and should be %s)", lesson, a, want)
+	}
+	return a
+}
+
 // sendAsync starts a request, and returns a function that waits for its answer.
 func (srv *server) sendAsync(r request) func() answer {
 	done := make(chan answer, 1)

@@ -38,7 +38,7 @@ func TestKeyReplaysTheSameRequestAndRefusesAnother(t *testing.T) {
 	respelled := mug.withBody("{\r\n\t\"quantity\" : 1,\n \"product_id\": \"\\u006dug\", \"address_id\":\"home\"}\n")
 	assertSameAnswer(t, first, s.expect(respelled, "201 replayed"))
 
-	s.expect(mug.with("quantity", 2), "422 idempotency_key_reused")
+	s.expectElse(mug.with("quantity", 2), "422 idempotency_key_reused", "ann asked for two mugs, and was shown her order of one as a success")
 	s.expect(mug.with("checkout_id", "C"), "422 idempotency_key_reused")
 	assertSameAnswer(t, first, s.expect(mug, "201 replayed"))
 	s.expectBooks("ann", 1, 70)
@@ -61,7 +61,8 @@ func TestKeyBelongsToItsCaller(t *testing.T) {
 	s.join("bob", 100)
 
 	assert.Equal(t, "ann", s.expect(order("ann", "K", "mug", 1), "201").text("member_id"))
-	assert.Equal(t, "bob", s.expect(order("bob", "K", "mug", 1), "201").text("member_id"))
+	second := s.expectElse(order("bob", "K", "mug", 1), "201", "bob chose the same key as ann, and was shown her order and her address")
+	assert.Equal(t, "bob", second.text("member_id"))
 	s.expectBooks("ann", 1, 70)
 	s.expectBooks("bob", 1, 70)
 
@@ -104,7 +105,8 @@ func TestRefusalStaysARefusalAfterATopUp(t *testing.T) {
 	assert.Contains(t, refusal.text("detail"), "new key")
 
 	s.expect(grant("ann", "G", "top-up", 100), "201")
-	assertSameAnswer(t, refusal, s.expect(mugs, "422 insufficient_points replayed"))
+	late := s.expectElse(mugs, "422 insufficient_points replayed", "ann was told no, and a late copy then spent her new points")
+	assertSameAnswer(t, refusal, late)
 	s.expectBooks("ann", 0, 200)
 
 	s.expect(mugs.withHeader("Idempotency-Key", "K2"), "201")

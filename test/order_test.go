@@ -63,8 +63,10 @@ func TestTenCancelsAtOnceRefundOnce(t *testing.T) {
 	id := s.expect(order("ann", "K", "mug", 1), "201").text("id")
 	answers := race(10, func(i int) request { return cancel("ann", numbered("K", i), id) }, s.server, s.start())
 
-	assert.Equal(t, map[string]int{"200": 1, "409 invalid_order_state": 9}, tally(answers))
 	s.expectBooks("ann", 1, 100)
+	if counts := tally(answers); counts["200"] != 1 || counts["409 invalid_order_state"] != 9 {
+		t.Fatalf("there was one refund, but only the unique index stopped the other cancels, which are told to resend for ever: %v", counts)
+	}
 }
 
 func TestCancelRacingShipHasOneWinner(t *testing.T) {

@@ -1,7 +1,9 @@
 package test
 
 import (
+	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -36,6 +38,15 @@ func TestTwinsAreTurnedAwayAndLeaveThePoolToOthers(t *testing.T) {
 	release := s.stall("ann")
 	first := small.sendAsync(mug)
 	s.awaitWaiting(1)
+
+	twin := make(chan answer, 1)
+	go func() { twin <- small.send(mug) }()
+	await(t, "the twin", func() bool { return len(twin) == 1 || s.waiting() == 2 })
+	if len(twin) == 0 {
+		ctx, giveUp := context.WithTimeout(t.Context(), time.Second)
+		defer giveUp()
+		t.Fatalf("ann's twin is waiting on the last connection, so bob, who did nothing, gets %s", small.sendContext(ctx, order("bob", "K", "mug", 1)))
+	}
 
 	// All of this finishes while the first copy still holds one of two connections.
 	twins := race(64, func(int) request { return mug }, small)

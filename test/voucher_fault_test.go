@@ -122,6 +122,23 @@ func TestPointsStayDebitedUntilTheVoidAndALateRequestFails(t *testing.T) {
 	v.expectBooks("ann", 1, 100)
 }
 
+func TestVoucherWhoseAnswersWereAllLostIsStillDelivered(t *testing.T) {
+	v := newVoucherShop(t, "SUPPLIER_PATIENCE=3s")
+	v.answerWith(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/vouchers" {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		v.supplier.ServeHTTP(w, r)
+	})
+	id := v.expect(buyVoucher("ann", "K"), "201").text("id")
+	require.Equal(t, 201, v.issue(v.reference(id)))
+
+	if got := ending(v.awaitSettled("ann", id)); got != "delivered" {
+		t.Fatalf("the supplier issued the voucher, yet the shop gave the points back (the order is %s)", got)
+	}
+}
+
 func TestTwoWorkersOnOneJobRefundOnce(t *testing.T) {
 	v := newVoucherShop(t, "SUPPLIER_TIMEOUT=5m")
 	v.start(v.settings...)

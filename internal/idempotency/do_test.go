@@ -129,8 +129,9 @@ func TestWaitForAConnectionEndsAtTheTimeout(t *testing.T) {
 	only, err := b.pool.Acquire(t.Context())
 	require.NoError(t, err)
 	defer only.Release()
-	defer time.AfterFunc(20*time.Second, only.Release).Stop() // turns a hang into a failure
+	rescue := time.AfterFunc(20*time.Second, only.Release) // turns a hang into a failure
 
 	_, err = b.do("K", pay)
+	assert.True(t, rescue.Stop(), "Do waited until the connection came back")
 	assert.ErrorIs(t, err, context.DeadlineExceeded)
 }

@@ -80,7 +80,7 @@ func (s *Store) commit(ctx context.Context, tx *transaction, batch *pgx.Batch) e
 
 // close rolls back if need be, and returns the connection to the pool.
 func (tx *transaction) close(ctx context.Context) {
-	defer tx.conn.Release()
+	defer tx.release()
 	tx.cancel()
 
 	const idle = 'I' // PostgreSQL's mark for "not in a transaction"
@@ -96,6 +96,14 @@ func (tx *transaction) close(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	_ = tx.Rollback(ctx) // on failure pgx closes the connection, which rolls back too
+}
+
+func (tx *transaction) release() {
+	if tx.conn.Conn().IsClosed() {
+		tx.conn.Hijack() // frees its place now; the pool would first wait for a goodbye
+		return
+	}
+	tx.conn.Release()
 }
 
 func milliseconds(d time.Duration) string {

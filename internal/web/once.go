@@ -11,17 +11,11 @@ import (
 	"example.com/pointshop/internal/queue"
 )
 
-// Outcome is what an idempotency key did to a request.
-type Outcome string
-
-// The outcomes, as they appear in logs and metrics.
-const (
-	Ran        Outcome = "ran"
-	Replayed   Outcome = "replayed"
-	InProgress Outcome = "in_progress"
-	Reused     Outcome = "reused"
-	TurnedAway Outcome = "turned_away" // by the queue, before the key was claimed
-)
+// Keys is the store of idempotency keys, with the queue in front of it.
+type Keys struct {
+	Store *idempotency.Store
+	Queue *queue.Queue
+}
 
 // Once runs work under the request's idempotency key. Every POST ends with it,
 // after reading its fields. Bad input is refused first, so it never uses up a key.
@@ -49,7 +43,7 @@ func (k Keys) Once(ctx context.Context, in *Input, rows queue.Rows, work idempot
 	record.Key = key
 	request := idempotency.Request{Caller: in.Caller.String(), Key: key, Fingerprint: fingerprint}
 
-	answer, err := k.do(ctx, rows, request, func(ctx context.Context, tx pgx.Tx) (Response, error) {
+	answer, err := k.doInTurn(ctx, rows, request, func(ctx context.Context, tx pgx.Tx) (Response, error) {
 		record.Outcome = Ran
 		answer, err := work(ctx, tx)
 		if p, ok := errors.AsType[*problem.Problem](err); ok && p.Code.Refusal {
@@ -71,3 +65,26 @@ func (k Keys) Once(ctx context.Context, in *Input, rows queue.Rows, work idempot
 	}
 	return answer, err
 }
+
+// doInTurn is [idempotency.Store.Do], once it is the request's turn at the rows.
+func (k Keys) doInTurn(ctx context.Context, rows queue.Rows, req idempotency.Request, work idempotency.Work) (answer Response, err error) {
+	// A replay or a twin needs no turn, and must not wait behind a stuck row. Do
+	// tells them apart from a new request, whose claim is then rolled back.
+	answered := func(ctx context.Context) bool {
+		answer, err = k.Store.Do(ctx, req, func(context.Context, pgx.Tx) (Response, error) { return Response{}, errNotYet })
+		return err == nil || errors.Is(err, idempotency.ErrInProgress) || errors.Is(err, idempotency.ErrKeyReused)
+	}
+
+	leave, waitErr := k.Queue.Wait(ctx, rows, answered)
+	if errors.Is(waitErr, queue.ErrAnswered) {
+		return answer, err
+	}
+	if waitErr != nil {
+		recordOf(ctx).Outcome = TurnedAway
+		return Response{}, problem.Unavailable.New("Too many requests are waiting for this account or product, so this copy was not run.")
+	}
+	defer leave()
+	return k.Store.Do(ctx, req, work)
+}
+
+var errNotYet = errors.New("it is not this request's turn")

@@ -20,6 +20,18 @@ const RequestIDHeader = "X-Request-Id"
 // looking like a database that is away.
 const statusClientLeft = 499
 
+// Outcome is what an idempotency key did to a request.
+type Outcome string
+
+// The outcomes, as they appear in logs and metrics.
+const (
+	Ran        Outcome = "ran"
+	Replayed   Outcome = "replayed"
+	InProgress Outcome = "in_progress"
+	Reused     Outcome = "reused"
+	TurnedAway Outcome = "turned_away" // by the queue, before the key was claimed
+)
+
 // Record is what the log and the metrics learn about a request. It has no place
 // for a token or a body, so neither can leak.
 type Record struct {
