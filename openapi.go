@@ -11,5 +11,5 @@ var OpenAPI []byte
 
 // Docs is the manual, which the demo serves.
 //
-//go:embed docs/*.md docs/*.svg
+//go:embed docs/*.md
 var Docs embed.FS

@@ -94,6 +94,28 @@ func TestWaitForThePoolEndsLongBeforeTheDeadlineAndIsCounted(t *testing.T) {
 	small.awaitMetric("pool_timeouts_total 2")
 }
 
+func TestCrowdPastTheLimitIsRefusedWithoutWaiting(t *testing.T) {
+	s := newShop(t)
+	small := s.start(s.poolOf(1), "REQUEST_TIMEOUT=1h")
+	release := s.stall("ann")
+	first := small.sendAsync(order("ann", "K", "mug", 1))
+	s.awaitWaiting(1)
+
+	const crowd = 1003
+	answers := make(chan string, crowd)
+	for range crowd {
+		go func() { answers <- small.send(get("bob", "/v1/points")).String() }()
+	}
+	for range 3 {
+		require.Equal(t, "503 unavailable", <-answers)
+	}
+	release()
+	for range crowd - 3 {
+		require.Equal(t, "200", <-answers)
+	}
+	assert.Equal(t, "201", first().String())
+}
+
 func TestSoldOutIsRefusedWithoutTheProductsLock(t *testing.T) {
 	s := newShop(t)
 	s.expect(putProduct("rare", 30, 0), "201")

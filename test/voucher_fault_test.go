@@ -141,7 +141,7 @@ func TestVoucherWhoseAnswersWereAllLostIsStillDelivered(t *testing.T) {
 
 func TestTwoWorkersOnOneJobRefundOnce(t *testing.T) {
 	v := newVoucherShop(t, "SUPPLIER_TIMEOUT=5m")
-	v.start(v.settings...)
+	other := v.start(v.settings...)
 	releaseCalls := v.hang(says(422, `{"reason": "sold out", "code": 4221}`))
 	id := v.expect(buyVoucher("ann", "K"), "201").text("id")
 
@@ -152,7 +152,7 @@ func TestTwoWorkersOnOneJobRefundOnce(t *testing.T) {
 
 	await(t, "both jobs to end", func() bool { return v.count(`SELECT count(*) FROM river_job WHERE state = 'completed'`) == 2 })
 	assert.Equal(t, 2, v.callsUnder(v.reference(id)))
-	assert.NotContains(t, v.log.String(), "still pending")
+	assert.NotContains(t, v.log.String()+other.log.String(), "one_refund_per_order", "the second worker tried to refund")
 	v.expectBooks("ann", 1, 100)
 }
 

@@ -68,33 +68,3 @@ func followPrimary(config *pgxpool.Config) {
 	survives := conn.OnPgError
 	conn.OnPgError = func(c *pgconn.PgConn, err *pgconn.PgError) bool { return err.Code != readOnly && survives(c, err) }
 }
-
-// LimitPoolWait returns a context in which each wait for a connection ends after
-// limit. If a request could wait until its deadline, then under overload each one
-// would get its connection just as its time ran out, and none would finish.
-func LimitPoolWait(ctx context.Context, limit time.Duration) context.Context {
-	return context.WithValue(ctx, waitLimitKey{}, limit)
-}
-
-type (
-	waitLimitKey struct{}
-	endWaitKey   struct{}
-)
-
-// waitLimiter applies that limit, through the pool's hook around each wait.
-type waitLimiter struct{}
-
-func (waitLimiter) TraceAcquireStart(ctx context.Context, _ *pgxpool.Pool, _ pgxpool.TraceAcquireStartData) context.Context {
-	limit, ok := ctx.Value(waitLimitKey{}).(time.Duration)
-	if !ok {
-		return ctx
-	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	return context.WithValue(ctx, endWaitKey{}, cancel)
-}
-
-func (waitLimiter) TraceAcquireEnd(ctx context.Context, _ *pgxpool.Pool, _ pgxpool.TraceAcquireEndData) {
-	if cancel, ok := ctx.Value(endWaitKey{}).(context.CancelFunc); ok {
-		cancel()
-	}
-}

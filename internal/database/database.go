@@ -23,7 +23,7 @@ func Open(ctx context.Context, url string, tracers ...pgx.QueryTracer) (*pgxpool
 	}
 	followPrimary(config)
 	hooks := multitracer.New(tracers...)
-	hooks.PoolAcquireTracers = append(hooks.PoolAcquireTracers, waitLimiter{})
+	hooks.PoolAcquireTracers = append(hooks.PoolAcquireTracers, &waitLimiter{})
 	config.ConnConfig.Tracer = hooks
 	return connect(ctx, config)
 }

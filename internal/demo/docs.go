@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"net/http"
 	"regexp"
-	"strings"
 
 	"github.com/go-chi/chi/v5"
 	"github.com/yuin/goldmark"
@@ -38,10 +37,6 @@ func addDocs(router *chi.Mux) error {
 	for _, name := range names {
 		router.Get("/demo/"+name, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Security-Policy", policy)
-			if !strings.HasSuffix(name, ".md") {
-				http.ServeFileFS(w, r, pointshop.Docs, name)
-				return
-			}
 			var body bytes.Buffer
 			source, _ := pointshop.Docs.ReadFile(name) // it is embedded,
 			_ = markdown.Convert(source, &body)        // and a buffer takes every write

@@ -18,7 +18,8 @@ const (
 	// One request holds the account's lock, and the next is ready behind it.
 	memberTurns = 2
 
-	// maxWaiting bounds the memory that waiting takes, at some 30 KiB a request.
+	// maxWaiting bounds the memory that waiting takes, at some 100 KiB a request. It
+	// leaves room for a sale with a few thousand buyers.
 	maxWaiting = 4096
 
 	// A line in which nobody has finished for this long has stalled.
