@@ -88,6 +88,20 @@ func TestDupcheckPassesTheShopWhileKillingIt(t *testing.T) {
 	}
 }
 
+func TestDupcheckDoesNotCallABusinessKeyWrong(t *testing.T) {
+	s := newShop(t, "DEMO=true")
+	s.join("rich", 1_000_000)
+	order := func(checkout string, quantity int) string {
+		return fmt.Sprintf(`{"checkout_id": %q, "product_id": "eco-bag", "quantity": %d, "address_id": "home"}`, checkout, quantity)
+	}
+	for checkout, exitCode := range map[string]int{"fixed": 2, "{{unique}}": 0} {
+		d := startDupcheck(t, s.url+"/v1/orders", "-H", "Authorization: Bearer demo-member-rich", "-count", "/v1/points#/balance",
+			"-rounds", "2", "-d", order(checkout, 1), "-other-body", order(checkout+"-other", 2))
+		assert.Contains(t, d.expect(exitCode)["not_tested"], "new_key")
+		assert.Contains(t, d.report.String(), "A business key may be the reason")
+	}
+}
+
 func TestDupcheckPassesTheMiddlewaresExample(t *testing.T) {
 	s := startHelpDesk(t)
 	counter := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -1,265 +1,249 @@
 package main
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
-	"maps"
+	"math"
+	"math/rand/v2"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
-const hangUps = 4
-
-type check struct {
-	name  string
-	run   func(*checker) (detail string, err error)
-	guide string // the headings that explain a wrong verdict
-}
-
 const (
+	hangUps      = 4
+	restarts     = 5
+	streamLength = 1000 // the most requests before one kill: a second or more of them
+
 	twoCommits = `"The obvious way, and why it charges twice"`
 	oneCommit  = `"One transaction"`
 )
 
-// new_key is first because the others need what it proves: that the same request can be made again.
-var checks = []check{
-	{"new_key", (*checker).newKey, `"The client's half"`},
-	{"resend", (*checker).resend, oneCommit},
-	{"at_once", (*checker).atOnce, twoCommits},
-	{"hang_up", (*checker).hangUp, twoCommits},
-	{"changed_body", (*checker).changedBody, oneCommit},
-	{"other_user", (*checker).anotherUser, oneCommit},
-	{"crash", (*checker).crash, twoCommits + " and \"Why nobody sees `processing`\""},
+var checks = []struct {
+	name  string
+	run   func(*checker) result
+	needs string // a flag
+	guide string // the headings that explain a wrong verdict
+}{
+	{"new_key", (*checker).newKey, "", `"The client's half"`}, // first, since the others need to repeat the purchase
+	{"resend", (*checker).resend, "", oneCommit},
+	{"at_once", (*checker).atOnce, "", twoCommits},
+	{"hang_up", (*checker).hangUp, "", twoCommits},
+	{"changed_body", (*checker).changedBody, "other-body", oneCommit},
+	{"other_user", (*checker).anotherUser, "other-user", oneCommit},
+	{"crash", (*checker).crash, "restart-cmd", twoCommits + " and \"Why nobody sees `processing`\""},
 }
 
-func (c *checker) newKey() (string, error) {
-	if err := c.learn(); err != nil {
-		return "", err
+func (c *checker) checkAll() (results []result, exitCode int) {
+	fmt.Fprintf(c.progress, "These requests to %s%s are real. Expect about %d effects, and more if it makes doubles.\n"+
+		"With -restart-cmd, add up to %d.\n", c.target.Host, c.target.EscapedPath(), c.rounds+hangUps+7, restarts*streamLength)
+	for _, check := range checks {
+		r := found(notTested, "Not reached.")
+		if check.needs != "" && !c.given[check.needs] {
+			r.Detail = "Needs -" + check.needs + "."
+		} else if !c.stopped {
+			fmt.Fprint(c.progress, check.name, " ")
+			r = c.judge(check.run)
+			fmt.Fprintln(c.progress, "", r.Verdict)
+		}
+		if r.Verdict == wrong {
+			r.Detail, exitCode = r.Detail+" See "+check.guide+" in docs/guide.md.", 1
+		}
+		results = append(results, result{check.name, r.Verdict, r.Detail})
 	}
-	again := c.first
-	again.key = newUUID()
-	hasBusinessKey := strings.Contains(c.body, placeholder)
-	a, effects, err := c.try(again, http.StatusConflict)
+	if c.stopped && exitCode == 0 {
+		exitCode = 2
+	}
+	fmt.Fprintln(c.progress)
+	return results, exitCode
+}
+
+// newKey begins by learning what one effect does to the count.
+func (c *checker) newKey() result {
+	r := c.newRequest(c.body, nil)
+	first, moved := c.try(r, anyMove, http.StatusConflict)
+	if !first.ok() {
+		c.giveUp("The first request got %s. Send it with curl -i to see why.", first)
+	}
+	if moved == 0 {
+		c.giveUp("The first request got %s, but did not move the count in %s. Is it one full page of a list?", first, c.patience)
+	}
+	c.unit = moved
+
+	r.key = newUUID()
+	a, effects := c.try(r, anyMove, http.StatusConflict)
 	switch {
-	case err != nil:
-		return "", err
 	case effects == 1:
-		return fmt.Sprintf("The same body with a new key made a second effect (%+.10g on the count)", c.unit), nil
+		return found(right, "The same body with a new key made a second effect (%+.10g on the count).", c.unit)
 	case effects != 0:
-		return "", c.uneven(effects)
-	case a.busy():
-		return "", c.refused(a)
-	case hasBusinessKey:
-		return "", skipped(fmt.Sprintf("A new key got %s and made no effect. A business key may be the reason", a))
+		c.giveUpAsUneven(effects)
 	}
-
-	c.stopped = fmt.Errorf("a new key made no second effect, so no other check can run. A business key may be the reason "+
-		"(write %s as its value), or the points ran out, or the count is one page of a list; the answer was %s", placeholder, c.describe(a))
+	outcome := found(notTested, "A business key may be the reason that a new key got %s and made no effect.", a)
+	if strings.Contains(c.body, placeholder) {
+		return outcome
+	}
 	// Only the first answer again is a lie, and only if the count can still move.
-	if c.otherBody != "" && len(differences(a, c.firstAnswer)) == 0 && c.works(c.header, c.otherBody, "-other-body") == nil {
-		return "", fault{"A new key got the first answer again and made no effect, so nobody can buy a thing twice", true}
+	if a == first && a.body != "" && c.otherBody != "" {
+		c.mustWork(c.newRequest(c.otherBody, nil), "-other-body")
+		outcome = found(wrong, "A new key got the first answer again and made no effect, so nobody can buy a thing twice.")
 	}
-	return "", c.stopped
+	c.stopped = true
+	outcome.Detail += " The other checks must repeat the purchase. If the body has a business key, write " + placeholder +
+		" as its value. If not, look at the points, the count and -key-header."
+	return outcome
 }
 
-func (c *checker) resend() (string, error) {
-	err := c.repeat(1, func(int) error {
-		r, first, err := c.control()
-		if err != nil {
-			return err
-		}
-		var second, third answer
-		more, err := c.measure(c.header, func() (float64, error) {
-			second = c.settle(r)
-			third = c.settle(r, second.status)
-			return 0, nil
-		})
-		switch {
-		case err != nil:
-			return err
-		case more != 0:
-			return fault{what: fmt.Sprintf("3 sends with one %s made %.3g effects", c.keyHeader, 1+more)}
-		}
-		for _, a := range []answer{second, third} {
-			if err := c.judgeReplay(r, first, a); err != nil {
-				return err
-			}
-			c.volatile = append(c.volatile, differences(first, a)...)
-		}
-		return nil
-	})
-	if c.volatile = slices.Compact(slices.Sorted(slices.Values(c.volatile))); len(c.volatile) > 0 {
-		parts := c.quote(strings.Join(c.volatile, ", "))
-		return "3 sends made 1 effect. Their answers differ in " + strings.ReplaceAll(parts, "|", `\|`), err
-	}
-	return "3 sends made 1 effect, and got the same answer", err
-}
-
-// judgeReplay asks only that a tells the client of its success. Its status, and
+// resend asks only that a replay tells the client of its success. Its status, and
 // any part but the id, may differ from the first answer.
-func (c *checker) judgeReplay(r request, first, a answer) error {
-	if a.id() != "" && first.id() != "" && a.id() != first.id() && a.ok() {
-		return fault{"A resend made no effect, but its answer has another id than the first", true}
-	}
-	if a.ok() {
-		return nil
-	}
-	if _, _, err := c.control(); err != nil {
-		return err
-	}
-	if c.send(r).ok() {
-		return doubt("a resend worked only at times; it got " + c.describe(a))
-	}
-	c.replaysWith = a.status // the other checks must not take it for a stuck key
-	if a.id() != "" && a.id() == first.id() || len(a.body) > 0 && bytes.Equal(a.body, first.body) {
-		return nil
-	}
-	return fault{fmt.Sprintf("A resend got %s in place of the first answer, so a success looks like a failure", a), true}
-}
-
-func (c *checker) atOnce() (string, error) {
-	statuses := map[string]bool{}
-	err := c.repeat(c.rounds, func(int) error {
-		r := c.newRequest(c.header, c.body)
-		return c.oneEffectEach(fmt.Sprintf("Sent %d times at once and then again", c.copies), func() ([]request, error) {
-			for _, a := range c.burst(r) {
-				statuses[a.String()] = true
+func (c *checker) resend() result {
+	return c.repeat(1, func() result {
+		r, first := c.purchase()
+		for range 2 {
+			a, effects := c.try(r, 0, c.replayStatus)
+			c.replayStatus = a.status
+			switch id, firstID := a.at("/id"), first.at("/id"); {
+			case effects != 0:
+				return found(wrong, "A resend with the same %s made another effect.", c.keyHeader)
+			case a.body != "" && a.body == first.body, id != "" && id == firstID: // the result, under any status
+			case !a.ok():
+				return found(wrong, "A resend got %s in place of the first answer, so a success looks like a failure.", a)
+			case id != "" && firstID != "" && first.status != http.StatusAccepted: // 202 may name a job
+				return found(wrong, "A resend made no effect, but its answer has another id than the first.")
 			}
-			return []request{r}, nil
-		})
-	})
-	return fmt.Sprintf("%s of %d copies made 1 effect each (answers: %s)",
-		plural(c.rounds, "burst"), c.copies, strings.Join(slices.Sorted(maps.Keys(statuses)), ", ")), err
-}
-
-// burst holds back the last byte of every copy, and then releases them together.
-func (c *checker) burst(r request) []answer {
-	answers := make([]answer, c.copies)
-	ready, gate := make(chan struct{}, c.copies), make(chan struct{})
-	var copies sync.WaitGroup
-	for i := range answers {
-		copies.Go(func() { answers[i] = c.sendOnCue(r, func() { ready <- struct{}{}; <-gate }) })
-	}
-	// A server with one thread and a short queue never lets them all connect.
-	for waiting, late := c.copies, time.After(time.Second); waiting > 0; waiting-- {
-		select {
-		case <-ready:
-		case <-late:
-			waiting = 0
 		}
-	}
-	close(gate)
-	copies.Wait()
-	return answers
+		return found(right, "3 sends made 1 effect, and each was told of the success.")
+	})
 }
 
-func (c *checker) hangUp() (string, error) {
-	return fmt.Sprintf("%d clients hung up and resent, and made 1 effect each", hangUps), c.repeat(hangUps, func(i int) error {
-		r := c.newRequest(c.header, c.body)
-		return c.oneEffectEach("After a hang-up", func() ([]request, error) {
-			conn, err := c.write(r, func() {})
-			if err != nil {
-				return nil, c.refused(answer{err: err})
+func (c *checker) atOnce() result {
+	passed := found(right, "%d bursts of %d copies made 1 effect each.", c.rounds, c.copies)
+	return c.oneEffectEach(c.rounds, passed, "After a burst of copies", func() []request {
+		r := c.newRequest(c.body, nil)
+		r.lastByteAt = time.Now().Add(c.latency + 2*pollPause) // time enough for every copy to connect
+		var copies sync.WaitGroup
+		for range c.copies {
+			copies.Go(func() { c.send(r) })
+		}
+		copies.Wait()
+		return []request{r}
+	})
+}
+
+func (c *checker) hangUp() result {
+	passed := found(right, "%d clients hung up and resent, and made 1 effect each.", hangUps)
+	return c.oneEffectEach(hangUps, passed, "After a hang-up", func() []request {
+		r := c.newRequest(c.body, nil)
+		leaving := r
+		leaving.hangUpAfter = 1 + rand.N(c.latency)*3/4 // at some moment of the work
+		c.send(leaving)
+		time.Sleep(2*c.latency + 200*time.Millisecond) // a resend that overlaps is at_once's business
+		return []request{r}
+	})
+}
+
+// oneEffectEach repeats a mishap, resends each of its requests until it settles,
+// and expects one effect for each. story begins the sentence about a fault.
+func (c *checker) oneEffectEach(n int, passed result, story string, mishap func() []request) result {
+	return c.repeat(n, func() result {
+		before, requests := c.count(nil), mishap()
+		for _, r := range requests {
+			if a := c.settle(r, c.replayStatus); !a.ok() && a.status != c.replayStatus {
+				// The key is stuck only if it still has no final answer after the target has served a new one.
+				c.purchase()
+				if c.send(r).final() {
+					c.giveUp("%s, a resend got %s. If its key settles late, give it more -patience.", story, a)
+				}
+				return found(wrong, "%s, a key was stuck: its resends still got %s after %s.", story, a, c.patience)
 			}
-			time.Sleep(c.latency * time.Duration(i%hangUps) / hangUps) // each at another moment of the work
-			conn.Close()
-			time.Sleep(2*c.latency + 200*time.Millisecond) // a resend that overlaps is at_once's business
-			return []request{r}, nil
-		})
+		}
+		keys := float64(len(requests))
+		switch effects := c.effectsSince(before, nil, keys); {
+		case effects != math.Round(effects) || effects < 0:
+			c.giveUpAsUneven(effects / keys)
+		case effects != keys:
+			return found(wrong, "%s, the count showed %v effects in place of %v.", story, effects, keys)
+		}
+		return passed
 	})
 }
 
-func (c *checker) changedBody() (string, error) {
-	if c.otherBody == "" {
-		return "", skipped("Needs -other-body")
-	}
-	var a answer
-	err := c.repeat(1, func(int) error {
-		r, first, err := c.control()
-		if err != nil {
-			return err
-		}
-		r.body = c.newRequest(c.header, c.otherBody).body
-		effects, err := c.measure(c.header, func() (float64, error) {
-			a = c.settle(r, http.StatusConflict, http.StatusInternalServerError)
-			return 0, nil
-		})
-		switch {
-		case err != nil:
-			return err
-		case effects != 0:
-			return fault{what: "A used key with another body made a second effect"}
-		case a.ok() && c.repeats(first, a):
-			return fault{fmt.Sprintf("A used key with another body got %s, a success, though nothing was done", a), true}
-		case a.ok() || a.busy():
-			return doubt("a used key with another body made no effect, but only you can tell if this is a refusal: " + c.describe(a))
-		}
-		return nil
-	})
-	if err == nil {
-		err = c.works(c.header, c.otherBody, "-other-body") // or else the refusal was not about the key
-	}
-	return fmt.Sprintf("A used key with another body got %s, and made no effect", a), err
-}
-
-// repeats reports whether a claims the success of first. Its status is not
-// enough, since some servers send their errors with 200 or 303.
-func (c *checker) repeats(first, a answer) bool {
-	return a.status == http.StatusCreated || !slices.ContainsFunc(differences(first, a), func(part string) bool {
-		return part == "body" || part == "Location" && a.status/100 == 3 || !slices.Contains(c.volatile, part)
-	})
-}
-
-func (c *checker) anotherUser() (string, error) {
-	if len(c.otherUser) == 0 {
-		return "", skipped("Needs -other-user")
-	}
-	return "Another caller with a used key had an effect of their own", c.repeat(1, func(int) error {
-		used, _, err := c.control()
-		if err != nil {
-			return err
-		}
-		r := c.newRequest(c.otherUser, c.body)
+func (c *checker) changedBody() result {
+	return c.repeat(1, func() result {
+		used, _ := c.purchase()
+		r := c.newRequest(c.otherBody, nil)
 		r.key = used.key
-		var a answer
-		effects, err := c.measure(r.header, func() (float64, error) {
-			// By now the lag is well known, so a missing effect need not cost all the patience.
-			a = c.settle(r)
-			time.Sleep(min(time.Second+4*c.lag, c.patience))
-			return 0, nil
-		})
-		if err != nil {
-			return doubt("as -other-user, " + err.Error())
+		a, effects := c.try(r, 0, http.StatusConflict, http.StatusInternalServerError)
+		switch {
+		case effects != 0:
+			return found(wrong, "A used key with another body made a second effect.")
+		case a.status == http.StatusCreated || a.status/100 == 2 && a == c.settle(used):
+			return found(wrong, "A used key with another body got %s, a success, though nothing was done.", a)
+		case a.ok(): // some servers send their errors with 200 or 303
+			c.giveUp("A used key with another body got %s and made no effect. Only you can tell if that is a refusal.", a)
 		}
-		if a.ok() && effects != 0 {
-			return nil
-		}
-		if err := c.works(c.otherUser, c.body, "-other-user"); err != nil {
-			return err
-		}
-		return fault{what: fmt.Sprintf("Another caller with a used key got %s, and no effect", a)}
+		c.mustWork(c.newRequest(c.otherBody, nil), "-other-body") // or else the refusal was not about the key
+		return found(right, "A used key with another body got %s, and made no effect.", a)
 	})
 }
 
-// try settles r, and measures its effects as its sender sees them.
-func (c *checker) try(r request, alsoFinal ...int) (a answer, effects float64, err error) {
-	effects, err = c.measure(r.header, func() (float64, error) {
-		if a = c.settle(r, alsoFinal...); a.ok() {
-			return anyMove, nil
+func (c *checker) anotherUser() result {
+	return c.repeat(1, func() result {
+		used, _ := c.purchase()
+		r := c.newRequest(c.body, c.otherUser)
+		r.key = used.key
+		before, a := c.count(r.as), c.settle(r)
+		time.Sleep(time.Second) // the lag is well known by now, so a missing effect need not cost all the patience
+		if c.effectsSince(before, r.as, 0) != 0 && a.ok() {
+			return found(right, "Another caller with a used key had an effect of their own.")
 		}
-		return 0, nil
+		c.mustWork(c.newRequest(c.body, c.otherUser), "-other-user")
+		return found(wrong, "Another caller with a used key got %s, and no effect.", a)
 	})
-	return a, effects, err
 }
 
-// works makes sure that what a flag describes has an effect when its key is new.
-func (c *checker) works(header http.Header, body, flag string) error {
-	a, effects, err := c.try(c.newRequest(header, body))
-	if err == nil && (!a.ok() || effects == 0) {
-		return doubt(fmt.Sprintf("%s does not move the count even with a new key; it got %s", flag, c.describe(a)))
+// mustWork makes sure that what a flag describes has an effect when its key is new.
+func (c *checker) mustWork(r request, flag string) {
+	if a, effects := c.try(r, anyMove); !a.ok() || effects == 0 {
+		c.giveUp("%s does not move the count even with a new key. It got %s.", flag, a)
 	}
-	return err
+}
+
+func (c *checker) crash() result {
+	var cut atomic.Bool // the target took a request and never answered it
+	passed := found(right, "%d restarts came under a stream of requests, and every key settled with 1 effect.", restarts)
+	r := c.oneEffectEach(restarts, passed, "After a restart", func() []request { return c.restartUnderLoad(&cut) })
+	if r == passed && !cut.Load() {
+		c.giveUp("No restart cut a request short. -restart-cmd must kill the target within a second, as kill -9 does.")
+	}
+	return r
+}
+
+// restartUnderLoad sends new requests until the target goes down, and returns them when the command ends.
+func (c *checker) restartUnderLoad(cut *atomic.Bool) (stream []request) {
+	before, restarted := c.count(nil), make(chan error, 1)
+	time.AfterFunc(c.latency+pollPause+rand.N(c.latency), func() { // the stream gets a head start
+		restarted <- shell(c.restartCmd, 2*time.Minute, nil) // the new target would hold a pipe open for ever
+	})
+	var down atomic.Bool
+	var clients sync.WaitGroup
+	for len(stream) < streamLength && !down.Load() && len(restarted) == 0 {
+		r := c.newRequest(c.body, nil)
+		stream = append(stream, r)
+		clients.Go(func() {
+			a := c.send(r)
+			down.CompareAndSwap(false, a.down())
+			cut.CompareAndSwap(false, errors.Is(a.err, errCut) || a.status == http.StatusBadGateway)
+		})
+		time.Sleep(max(c.latency/4, time.Millisecond)) // so that the kill finds about four, each at another step
+	}
+	clients.Wait()
+	if err := <-restarted; err != nil {
+		c.giveUp("-restart-cmd failed (%v). It must start the target in the background, and return within 2 minutes.", err)
+	}
+	if (c.count(nil)-before)/c.unit < 0 {
+		c.giveUp("The restart set the count back. The target must keep its data through -restart-cmd.")
+	}
+	return stream
 }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -36,8 +35,11 @@ func (r report) with(verdict string) (names []string) {
 
 // dupcheck runs every check but crash, unless args replace a default.
 func dupcheck(t *testing.T, url string, args ...string) (r report) {
-	defaults := []string{url + "/pay", "-json", "-rounds", "6", "-patience", "3s", "-H", "Authorization: Bearer ann-token",
-		"-other-user", "Authorization: Bearer ben-token", "-other-body", `{"amount": 2}`}
+	defaults := []string{url + "/pay", "-json", "-rounds", "6", "-patience", "5s", "-H", "Authorization: Bearer ann-token",
+		"-other-user", "Authorization: Bearer ben-token"}
+	if !slices.Contains(args, "-other-body") {
+		defaults = append(defaults, "-other-body", `{"amount": 2}`)
+	}
 	if !slices.Contains(args, "-d") {
 		defaults = append(defaults, "-d", `{"amount": 1}`)
 	}
@@ -54,14 +56,14 @@ func dupcheck(t *testing.T, url string, args ...string) (r report) {
 	return r
 }
 
-// together runs the cases at once. They mostly wait, so the number of cores is too low a limit.
 func together[T any](t *testing.T, cases map[string]T, test func(t *testing.T, name string, c T)) {
 	t.Parallel()
-	var all sync.WaitGroup
 	for name, c := range cases {
-		all.Go(func() { t.Run(name, func(t *testing.T) { test(t, name, c) }) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, name, c)
+		})
 	}
-	all.Wait()
 }
 
 func TestEachFlawGetsItsOwnWrongVerdictsAndNoOthers(t *testing.T) {
@@ -91,8 +93,8 @@ func TestEachFlawGetsItsOwnWrongVerdictsAndNoOthers(t *testing.T) {
 		"a resend gets 422":        {replayWith(422, "duplicate"), "resend"},
 		"a resend gets another id": {replayWith(201, `{"id": 0}`), "resend"},
 		"a race with late effects": {&endpoint{flaw: hiddenRace, work: slow, lag: 300 * time.Millisecond}, "at_once"},
-		"no fingerprint, and 200": {&endpoint{flaw: noFingerprint, reply: func(w http.ResponseWriter, id int, _ bool) {
-			say(w, 200, `{"order": %d, "trace": %q}`, id, newUUID())
+		"no fingerprint, and 200": {&endpoint{flaw: noFingerprint, reply: func(w http.ResponseWriter, id int, replay bool) {
+			say(w, 200, `{"order": %d, "replayed": %t}`, id, replay)
 		}}, "changed_body"},
 	}, func(t *testing.T, _ string, c struct {
 		*endpoint
@@ -116,7 +118,7 @@ func TestTakingTheBodyForTheKeyIsWrong(t *testing.T) {
 func TestARealKillFindsWhatOnlyACrashShows(t *testing.T) {
 	together(t, map[string]string{"correct": "", processingFirst: "stuck", keysInMemory: "effects"}, func(t *testing.T, flaw, detail string) {
 		url, kill, _ := spawn(t, flaw)
-		r := dupcheck(t, url, "-restart-cmd", "sleep 0.2; "+kill, "-rounds", "2", "-patience", "5s")
+		r := dupcheck(t, url, "-restart-cmd", "sleep 0.2; "+kill, "-rounds", "2")
 		assert.Empty(t, r.with(notTested))
 		if detail == "" {
 			assert.Empty(t, r.with(wrong))
@@ -138,7 +140,7 @@ func TestARestartThatProvesNothingIsNotAVerdict(t *testing.T) {
 		},
 	}, func(t *testing.T, reason string, start func(*testing.T) (string, string)) {
 		url, restart := start(t)
-		r := dupcheck(t, url, "-restart-cmd", restart, "-rounds", "1", "-patience", "5s")
+		r := dupcheck(t, url, "-restart-cmd", restart, "-rounds", "1")
 		assert.Equal(t, []string{"crash"}, r.with(notTested))
 		assert.Contains(t, r.Checks[6].Detail, reason)
 		assert.Equal(t, 2, r.exitCode)
@@ -160,7 +162,7 @@ func TestACorrectEndpointPassesInEveryStyle(t *testing.T) {
 
 	styles := map[string]*endpoint{
 		"twins wait":                    {},
-		"slow":                          {work: 400 * time.Millisecond},
+		"slow":                          {work: 300 * time.Millisecond},
 		"204":                           {reply: replies(204, 204, empty)},
 		"303":                           {reply: replies(303, 303, empty)},
 		"201, then 200":                 {reply: replies(201, 200, func(id int, _ bool) string { return fmt.Sprintf(`{"id": %d}`, id) })},
@@ -176,7 +178,7 @@ func TestACorrectEndpointPassesInEveryStyle(t *testing.T) {
 		"a count goes down":   shows(`{"n": %d}`, func(paid int) any { return 50 - 30*paid }),
 		"a count is a float":  shows(`{"n": %v}`, func(paid int) any { return 0.1 * float64(paid) }),
 		"a count is a string": shows(`{"n": "%.2f"}`, func(paid int) any { return 19.99 * float64(paid) }),
-		"a count is huge":     shows(`{"n": %d}`, func(paid int) any { return int64(1)<<62 + int64(paid) }),
+		"a count is large":    shows(`{"n": %d}`, func(paid int) any { return int64(1)<<50 + int64(paid) }),
 		"a count is a list": shows(`{"n": %s}`, func(paid int) any {
 			list, _ := json.Marshal(slices.Repeat([]map[string][]int{{"n": {1}}}, paid))
 			return strings.ReplaceAll(string(list), "[]", "null")
@@ -253,7 +255,7 @@ func TestATargetThatCannotBeJudgedIsNeverWrongAndNeverPasses(t *testing.T) {
 		return &endpoint{admit: func(w http.ResponseWriter, body string, paid int) bool {
 			if when(body, paid) {
 				w.Header().Set("Location", "/pay")
-				say(w, status, "No, \x1b[2JBearer ann-token.")
+				say(w, status, "No, Bearer ann-token.")
 			}
 			return !when(body, paid)
 		}}
@@ -273,17 +275,21 @@ func TestATargetThatCannotBeJudgedIsNeverWrongAndNeverPasses(t *testing.T) {
 	}
 
 	cases := map[string]unjudged{
-		"refusing":          {refuses(401, always), "The first request got 401 `No, [2J*** ***.`"},
-		"redirecting":       {refuses(307, always), "307, a redirect"},
+		"refusing":          {refuses(401, always), "The first request got 401"},
+		"redirecting":       {refuses(307, always), "The first request got 307"},
 		"sending to log in": {refuses(302, always), "did not move the count"},
 		"an invalid other body": {refuses(400, func(body string, _ int) bool { return strings.Contains(body, "2") }),
 			"-other-body does not move the count"},
-		"errors with 200":     {&endpoint{mismatch: func(w http.ResponseWriter) { io.WriteString(w, `{"error": "reused"}`) }}, "only you can tell"},
-		"no such count":       {&endpoint{show: func(int) string { return `{"m": 1}` }}, "no number or array is at #/n"},
+		"errors with 200": {&endpoint{mismatch: func(w http.ResponseWriter) { io.WriteString(w, `{"error": "reused"}`) }}, "Only you can tell"},
+		"no fingerprint, 200 and a trace id": {&endpoint{flaw: noFingerprint, reply: func(w http.ResponseWriter, id int, _ bool) {
+			say(w, 200, `{"order": %d, "trace": %q}`, id, newUUID())
+		}}, "Only you can tell"},
+		"no such count":       {&endpoint{show: func(int) string { return `{"m": 1}` }}, "no number or array at #/n"},
 		"a still count":       {shows(func(int) int { return 7 }), "did not move the count"},
 		"one page of a list":  {shows(func(paid int) int { return min(paid, 6) }), "one page of a list"},
 		"a first-order price": {shows(func(paid int) int { return max(0, 2*paid-1) }), "a price that changes"},
 		"a rising price":      {shows(func(paid int) int { return max(paid, 2*paid-6) }), "a price that changes"},
+		"a count past floats": {shows(func(paid int) int { return 1<<62 + paid }), "did not move the count"},
 		"a moving count":      {ticksAfter(0, 300*time.Millisecond), "move"},
 		"a racing count":      {ticksAfter(0, time.Millisecond), "moves by itself"},
 		"a count that wakes":  {ticksAfter(6, 100*time.Millisecond), "move"},
@@ -292,7 +298,7 @@ func TestATargetThatCannotBeJudgedIsNeverWrongAndNeverPasses(t *testing.T) {
 	for _, status := range []int{402, 409} {
 		for _, limit := range []int{2, 3, 5, 11, 14, 15} {
 			cases[fmt.Sprintf("%d after %d payments", status, limit)] = unjudged{
-				refuses(status, func(_ string, paid int) bool { return paid >= limit }), fmt.Sprint(status, " `No"),
+				refuses(status, func(_ string, paid int) bool { return paid >= limit }), fmt.Sprint("got ", status),
 			}
 		}
 	}
@@ -325,13 +331,13 @@ func TestTheTableLinesUpAndNamesMissingFlags(t *testing.T) {
 	t.Parallel()
 	var stdout bytes.Buffer
 	url := (&endpoint{flaw: noKey}).serve(t)
-	assert.Equal(t, 1, run([]string{url + "/pay", "-H", "Authorization: ann", "-count", "/count#n"}, &stdout, io.Discard))
+	assert.Equal(t, 1, run([]string{url + "/pay", "-H", "Authorization: ann", "-count", "/count#/n"}, &stdout, io.Discard))
 
 	lines := strings.Split(stdout.String(), "\n")
 	for _, row := range lines[:9] {
 		assert.Len(t, row, len(lines[0]))
 	}
-	assert.Regexp(t, `\| resend +\| wrong +\| 3 sends with one Idempotency-Key made 3 effects`, stdout.String())
+	assert.Regexp(t, `\| resend +\| wrong +\| A resend with the same Idempotency-Key made another effect`, stdout.String())
 	assert.Regexp(t, `\| changed_body \| not_tested \| Needs -other-body`, stdout.String())
 	assert.Regexp(t, `\| other_user +\| not_tested \| Needs -other-user`, stdout.String())
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -178,6 +179,7 @@ func (e *endpoint) serve(t *testing.T) (url string) {
 func TestMain(m *testing.M) {
 	path := os.Getenv("ENDPOINT_JOURNAL")
 	if path == "" {
+		flag.Set("test.parallel", "100") // the tests mostly wait, so the number of cores is too low a limit
 		os.Exit(m.Run())
 	}
 	e := &endpoint{flaw: os.Getenv("ENDPOINT_FLAW"), work: 100 * time.Millisecond}

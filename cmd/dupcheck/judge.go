@@ -1,12 +1,23 @@
 package main
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"io"
 	"math"
+	"net/http"
+	"os/exec"
+	"strconv"
 	"strings"
 	"time"
+)
+
+const (
+	right, wrong, notTested = "right", "wrong", "not_tested"
+
+	pollPause     = 25 * time.Millisecond
+	anyMove       = math.SmallestNonzeroFloat64 // for an effect whose size is not known
+	movesByItself = "The count moves by itself. Use an account or a database that nothing else touches."
 )
 
 // A checker is one run, and what it has learnt about the target.
@@ -14,218 +25,155 @@ type checker struct {
 	*options
 	progress io.Writer
 
-	first       request
-	firstAnswer answer
-	unit        float64       // what one effect does to the count
-	lag         time.Duration // the longest from an answer until the count shows its effect
-	latency     time.Duration // of a request with a new key
-	volatile    []string      // the parts in which a replay differs from its first answer
-	replaysWith int           // the status of a replay, if it is not a success
-	stopped     error         // why no more checks can run
+	unit         float64       // what one effect does to the count; 1 until that is known
+	lag          time.Duration // the longest from an answer until the count shows its effect
+	latency      time.Duration // of a request with a new key
+	replayStatus int           // what a resend gets when its key is settled, even if that is 409
+	stopped      bool          // no more checks can run
 }
 
-// A check that does not pass ends in one of these errors. Any other stops the run.
-type (
-	// A fault is behaviour that is wrong. Unless it is sure, the only witness is
-	// the count, which somebody else could have moved.
-	fault struct {
-		what string
-		sure bool
-	}
-	doubt   string // this check cannot be judged, but the next may be
-	skipped string // this check does not apply
-)
-
-func (f fault) Error() string   { return f.what }
-func (d doubt) Error() string   { return string(d) }
-func (s skipped) Error() string { return string(s) }
-
-func (c *checker) checkAll() []result {
-	fmt.Fprintf(c.progress, "These requests to %s%s are real. Expect about %d effects, and more if it makes doubles.\n",
-		c.target.Host, c.target.EscapedPath(), c.rounds+hangUps+7)
-	if c.restartCmd != "" {
-		fmt.Fprintf(c.progress, "The %d restarts add up to %d.\n", restarts, restarts*streamLength)
-	}
-	started := time.Now()
-	results := make([]result, len(checks))
-	suspect := false
-	for i, check := range checks {
-		results[i] = result{Name: check.name, Verdict: notTested, Detail: "Not reached.", unjudged: true}
-		if c.stopped == nil {
-			fmt.Fprintf(c.progress, "%s ", check.name)
-			detail, err := check.run(c)
-			results[i] = c.conclude(check, detail, err)
-			suspect = suspect || c.stopped == nil && results[i].unjudged || results[i].Verdict == wrong
-			fmt.Fprintln(c.progress, "", results[i].Verdict)
-		}
-	}
-
-	// Whatever else could have moved the count gets as long again to show itself.
-	if suspect {
-		fmt.Fprintln(c.progress, "Making sure that the count does not move by itself.")
-		if err := c.watch(min(time.Since(started), c.patience)); errors.Is(err, errMoves) {
-			c.stopped = err
-		}
-	}
-	if errors.Is(c.stopped, errMoves) {
-		for i, r := range results {
-			results[i] = result{Name: r.Name, Verdict: notTested, Detail: "Could not judge.", unjudged: true}
-		}
-		results[0].advice = sentence(errMoves)
-	}
-	fmt.Fprintln(c.progress)
-	return results
+// A result is one row of the report.
+type result struct {
+	Name    string `json:"name"`
+	Verdict string `json:"verdict"`
+	Detail  string `json:"detail"`
 }
 
-func (c *checker) conclude(check check, detail string, err error) result {
-	r := result{Name: check.name, Verdict: notTested}
-	switch {
-	case err == nil:
-		r.Verdict, r.Detail = right, detail+"."
-	case errors.As(err, new(fault)):
-		r.Verdict, r.Detail, r.advice = wrong, err.Error()+".", "See "+check.guide+" in docs/guide.md."
-	case errors.As(err, new(skipped)):
-		r.Detail = err.Error() + "."
-	default:
-		r.Detail, r.advice, r.unjudged = "Could not judge.", sentence(err), true
-		if !errors.As(err, new(doubt)) {
-			c.stopped = err
+func found(verdict, format string, args ...any) result {
+	return result{Verdict: verdict, Detail: fmt.Sprintf(format, args...)}
+}
+
+// giveUp ends the check from any depth, as t.Fatal ends a test, and the run with it.
+func (c *checker) giveUp(format string, args ...any) {
+	c.stopped = true
+	panic(found(notTested, "Could not judge. "+format, args...))
+}
+
+func (c *checker) judge(check func(*checker) result) (r result) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			r = reason.(result) // any other panic goes on
 		}
+	}()
+	return check(c)
+}
+
+// repeat runs a trial n times. Somebody else could move the count, so a fault is
+// believed only if it is seen twice, an ordinary purchase works after each, and
+// the count then stands still. A fault that is seen once earns more trials.
+func (c *checker) repeat(n int, trial func() result) (r result) {
+	started, seen := time.Now(), ""
+	for i := 0; i < n || seen != "" && i < 2*n+2; i++ {
+		fmt.Fprint(c.progress, ".")
+		if r = trial(); r.Verdict == right {
+			continue
+		}
+		c.purchase()
+		if seen != "" {
+			before := c.count(nil)
+			time.Sleep(min(3*time.Since(started), c.patience)) // what moved it twice would most likely move it again
+			if c.count(nil) != before {
+				c.giveUp(movesByItself)
+			}
+			return r
+		}
+		seen = r.Detail
+	}
+	if seen != "" {
+		c.giveUp("%s That happened only once in %d tries: it is a rare fault, or the count moves by itself.", seen, 2*n+2)
 	}
 	return r
 }
 
-// learn sends the first request, to see what one effect does to the count.
-func (c *checker) learn() error {
-	c.first = c.newRequest(c.header, c.body)
-	moved, err := c.measure(c.header, func() (float64, error) {
-		sent := time.Now()
-		if c.firstAnswer = c.send(c.first); !c.firstAnswer.ok() {
-			return 0, fmt.Errorf("the first request got %s", c.describe(c.firstAnswer))
-		}
-		c.latency = time.Since(sent)
-		return anyMove, nil
-	})
-	if err != nil {
-		return err
-	}
-	if moved == 0 {
-		return fmt.Errorf("the first request did not move the count in %s (is the count one full page of a list?); it got %s",
-			c.patience, c.describe(c.firstAnswer))
-	}
-	c.unit = moved
-	return c.watch(time.Second)
-}
-
-// control makes an ordinary purchase, which must have exactly one effect. If it
+// purchase makes an ordinary request, which must have exactly one effect. If it
 // does not, the points have run out or the count is of no use, and a surprise
 // just before it proves nothing.
-func (c *checker) control() (r request, a answer, err error) {
-	r = c.newRequest(c.header, c.body)
-	effects, err := c.measure(c.header, func() (float64, error) {
-		sent := time.Now()
-		if a = c.settle(r); !a.ok() {
-			return 0, c.refused(a)
-		}
-		c.latency = time.Since(sent)
-		return 1, nil
-	})
-	if err == nil && effects != 1 {
-		err = c.uneven(effects)
+func (c *checker) purchase() (request, answer) {
+	r := c.newRequest(c.body, nil)
+	a, effects := c.try(r, anyMove)
+	if !a.ok() {
+		c.giveUp("A new request got %s. Have the points or the stock run out?", a)
 	}
-	return r, a, err
+	if effects != 1 {
+		c.giveUpAsUneven(effects)
+	}
+	return r, a
 }
 
-func (c *checker) refused(a answer) error {
-	return fmt.Errorf("the target stopped accepting new requests (have the points or the stock run out?); it gave %s", c.describe(a))
+func (c *checker) giveUpAsUneven(effects float64) {
+	c.giveUp("The first request moved the count by %.10g, but a later one by %.10g. "+
+		"The count must not move by itself, be one page of a list, or follow a price that changes.", c.unit, effects*c.unit)
 }
 
-func (c *checker) uneven(effects float64) error {
-	return fmt.Errorf("the first request moved the count by %.10g, but a later one by %.10g; "+
-		"the count must not move by itself, be one page of a list, or follow a price that changes", c.unit, effects*c.unit)
-}
-
-// repeat runs n trials, and stops at a fault that is sure or is seen twice. One
-// that is seen once earns more trials, and is never a pass.
-func (c *checker) repeat(n int, trial func(i int) error) error {
-	var seen error
-	for i := 0; i < n || seen != nil && i < 2*n+2; i++ {
-		fmt.Fprint(c.progress, ".")
-		err := trial(i)
-		f, isFault := errors.AsType[fault](err)
-		switch {
-		case err == nil:
-		case !isFault || f.sure:
-			return err
-		case seen != nil:
-			return fault{what: fmt.Sprintf("%s (2 of %d tries failed)", f.what, i+1)}
-		default:
-			seen = err
-		}
-	}
-	if seen != nil {
-		return doubt(fmt.Sprintf("%q, but only once in %d tries; that is a rare fault, or the count moves by itself", seen, 2*n+2))
-	}
-	return nil
-}
-
-// oneEffectEach runs a mishap, resends each of its requests until it settles,
-// and expects one effect for each. story begins the sentence about a fault.
-func (c *checker) oneEffectEach(story string, mishap func() ([]request, error)) error {
-	var keys, promised float64
-	var refusal answer
-	effects, err := c.measure(c.header, func() (float64, error) {
-		requests, err := mishap()
-		for i := 0; i < len(requests) && err == nil; i++ {
-			var a answer
-			if a, err = c.resettle(story, requests[i]); a.ok() || a.err == nil && a.status == c.replaysWith {
-				promised++
-			} else {
-				refusal = a
-			}
-			keys++
-		}
-		return promised, err
-	})
-	if err != nil || effects == keys {
-		return err
-	}
-	if _, _, err := c.control(); err != nil {
-		return err
-	}
+// try settles r, and returns its effects as its sender sees them. promised is what a success must bring.
+func (c *checker) try(r request, promised float64, alsoFinal ...int) (answer, float64) {
+	before, sent := c.count(r.as), time.Now()
+	a := c.settle(r, alsoFinal...)
 	switch {
-	case effects != math.Round(effects) || effects < 0:
-		return c.uneven(effects / keys)
-	case effects > keys || effects < promised:
-		return fault{what: fmt.Sprintf("%s, %s made %s", story, plural(keys, "key"), plural(effects, "effect"))}
-	default:
-		return doubt("a request had no effect, and was refused with " + c.describe(refusal))
+	case a.down():
+		c.giveUp("A request and its resends got %s for %s.", a, c.patience)
+	case !a.ok():
+		promised = 0
+	case promised > 0:
+		c.latency = time.Since(sent)
+	}
+	return a, c.effectsSince(before, r.as, promised)
+}
+
+// effectsSince waits for the promised effects, which may come after their
+// answers, and then until the count stands still.
+func (c *checker) effectsSince(before float64, as http.Header, promised float64) (effects float64) {
+	answered := time.Now()
+	for changed := answered; ; time.Sleep(pollPause) {
+		asked := time.Now()
+		now := (c.count(as) - before) / c.unit
+		if whole := math.Round(now); whole != 0 && math.Abs(now-whole) < 0.001 { // floating point is a little off each time
+			now = whole
+		}
+		if now != effects {
+			if asked.Sub(answered) > 2*c.patience {
+				c.giveUp(movesByItself)
+			}
+			c.lag = max(c.lag, min(asked.Sub(answered), c.patience))
+			effects, changed = now, asked
+		}
+		if still := asked.Sub(changed); still >= 2*c.lag+pollPause && (math.Abs(effects) >= promised || still > c.patience) {
+			return effects
+		}
 	}
 }
 
-// resettle settles a key that has been sent before. The key is stuck only if it
-// still has no final answer after the target has served a new one.
-func (c *checker) resettle(story string, r request) (answer, error) {
-	a := c.settle(r, c.replaysWith)
-	if a.final() || a.err == nil && a.status == c.replaysWith {
-		return a, nil
+// count has patience only once the target has worked, so that a typing mistake shows at once.
+func (c *checker) count(as http.Header) float64 {
+	for deadline := time.Now().Add(c.patience); ; time.Sleep(4 * pollPause) {
+		text, complaint := c.readCount(as)
+		if n, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err == nil {
+			return n
+		}
+		if c.latency == 0 || time.Now().After(deadline) {
+			c.giveUp("Cannot read the count: %s.", complaint)
+		}
 	}
-	if _, _, err := c.control(); err != nil {
-		return a, err
-	}
-	if c.send(r).final() {
-		return a, doubt(fmt.Sprintf("a key settled just after %s; give it more -patience", c.patience))
-	}
-	return a, fault{fmt.Sprintf("%s, a key was stuck: its resends still got %s after %s", story, a, c.patience), true}
 }
 
-func sentence(err error) string {
-	return strings.ToUpper(err.Error()[:1]) + err.Error()[1:] + "."
+// readCount also returns what to say if text is not a number.
+func (c *checker) readCount(as http.Header) (text, complaint string) {
+	if c.countCmd != "" {
+		var out strings.Builder
+		err := shell(c.countCmd, c.patience, &out)
+		return out.String(), fmt.Sprintf("-count-cmd must print only a number (its error: %v)", err)
+	}
+	a := c.send(request{method: http.MethodGet, url: c.countURL, as: as})
+	if a.ok() {
+		text = strings.Replace(a.at(c.countURL.Fragment), "null", "0", 1) // how Go writes an empty list, and SQL the sum of no rows
+	}
+	return text, fmt.Sprintf("the GET got %s, with no number or array at #%s (a pointer looks like #/balance)", a, c.countURL.Fragment)
 }
 
-func plural[N int | float64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%v %ss", n, noun)
+func shell(command string, timeout time.Duration, stdout io.Writer) error {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "sh", "-c", command)
+	cmd.Stdout, cmd.WaitDelay = stdout, time.Second // a child of the shell could hold the output open
+	return cmd.Run()
 }
