@@ -583,7 +583,7 @@ paths:
     get:
       operationId: ready
       tags: [Service]
-      summary: Check that the database is reachable
+      summary: Check that the database takes writes
       security: []
       responses:
         "200":

@@ -1,6 +1,6 @@
 // Package demo is everything that exists only with DEMO=true: open tokens, a
-// seed, a gateway that goes wrong on request, the page and the comparison. No
-// other package knows of it, and a real shop can delete it.
+// seed, a gateway that goes wrong on request, the page and the comparison. Only
+// cmd/server links it, and a real shop can delete it.
 package demo
 
 import (

@@ -64,10 +64,11 @@ func (s *Store) Do(ctx context.Context, req Request, work Work) (Response, error
 func (s *Store) claim(ctx context.Context, tx *transaction, req Request) (claimed bool, err error) {
 	batch := s.beginBatch()
 
-	// A key with a live answer is left alone, so replays never get in each other's
-	// way. For a new key, the unique index would stop a twin, but by making it wait
-	// on a pooled connection. The lock is only tried, and turns it away at once.
-	// If two keys share a hash, one is told to resend, and nothing worse.
+	// WHEN: a key with a live answer is left alone, so replays never block each other.
+	// ELSE: the unique index would stop a twin, but by making it wait on a pooled
+	// connection. The lock is only tried, and turns it away at once. If two keys
+	// share a hash, one is told to resend, and nothing worse.
+	// ON CONFLICT: the row of an expired key is taken over.
 	batch.Queue(`
 		INSERT INTO idempotency_keys AS old (caller, key, fingerprint, state, expires_at, reap_after)
 		SELECT $1::text, $2::text, $3, 'processing', now() + $4, now() + $4
@@ -133,5 +134,6 @@ func (s *Store) complete(ctx context.Context, tx *transaction, req Request, answ
 		    expires_at = clock_timestamp() + $8
 		WHERE caller = $1 AND key = $2`,
 		req.Caller, req.Key, answer.Status, answer.ContentType, answer.Location, answer.Body, encodeHeader(answer.Header), s.ttl)
-	return s.commit(ctx, tx, &batch)
+	batch.Queue(`COMMIT`)
+	return s.sendUninterrupted(ctx, tx, &batch)
 }

@@ -19,7 +19,8 @@ func (s *Store) awaitStandby(ctx context.Context, tx *transaction) error {
 	batch.Queue(`
 		SELECT pg_logical_emit_message(true, 'idempotency', '')
 		WHERE current_setting('synchronous_standby_names') <> ''`)
-	return s.commit(ctx, tx, &batch)
+	batch.Queue(`COMMIT`)
+	return s.sendUninterrupted(ctx, tx, &batch)
 }
 
 // FailUnconfirmedCommit belongs in the pool's ConnConfig.OnNotice if the database

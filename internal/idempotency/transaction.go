@@ -67,14 +67,12 @@ func (tx *transaction) begin(ctx context.Context, batch *pgx.Batch) error {
 	return results.Close()
 }
 
-// commit sends the batch and COMMIT, with a full timeout of their own, however
+// sendUninterrupted gives a batch with COMMIT a full timeout of its own, however
 // little the request has left. Interrupting COMMIT cancels its wait for a
 // synchronous standby, and leaves an order that only the primary has.
-func (s *Store) commit(ctx context.Context, tx *transaction, batch *pgx.Batch) error {
+func (s *Store) sendUninterrupted(ctx context.Context, tx *transaction, batch *pgx.Batch) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout)
 	defer cancel()
-
-	batch.Queue(`COMMIT`)
 	return tx.SendBatch(ctx, batch).Close()
 }
 

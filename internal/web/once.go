@@ -67,24 +67,16 @@ func (k Keys) Once(ctx context.Context, in *Input, rows queue.Rows, work idempot
 }
 
 // doInTurn is [idempotency.Store.Do], once it is the request's turn at the rows.
-func (k Keys) doInTurn(ctx context.Context, rows queue.Rows, req idempotency.Request, work idempotency.Work) (answer Response, err error) {
-	// A replay or a twin needs no turn, and must not wait behind a stuck row. Do
-	// tells them apart from a new request, whose claim is then rolled back.
-	answered := func(ctx context.Context) bool {
-		answer, err = k.Store.Do(ctx, req, func(context.Context, pgx.Tx) (Response, error) { return Response{}, errNotYet })
-		return err == nil || errors.Is(err, idempotency.ErrInProgress) || errors.Is(err, idempotency.ErrKeyReused)
+func (k Keys) doInTurn(ctx context.Context, rows queue.Rows, req idempotency.Request, work idempotency.Work) (Response, error) {
+	early := earlyAnswer{store: k.Store, req: req}
+	leave, err := k.Queue.Wait(ctx, rows, early.look)
+	if errors.Is(err, queue.ErrAnswered) {
+		return early.answer, early.err
 	}
-
-	leave, waitErr := k.Queue.Wait(ctx, rows, answered)
-	if errors.Is(waitErr, queue.ErrAnswered) {
-		return answer, err
-	}
-	if waitErr != nil {
+	if err != nil {
 		recordOf(ctx).Outcome = TurnedAway
 		return Response{}, problem.Unavailable.New("Too many requests are waiting for this account or product, so this copy was not run.")
 	}
 	defer leave()
 	return k.Store.Do(ctx, req, work)
 }
-
-var errNotYet = errors.New("it is not this request's turn")
