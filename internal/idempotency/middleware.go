@@ -66,6 +66,11 @@ func (s *Store) serve(w http.ResponseWriter, r *http.Request, caller string, nex
 		return Response{}, fmt.Errorf("%w: %w", errUnread, err)
 	}
 
+	// A plain form that outer middleware has parsed can still be told from another.
+	if len(body) == 0 && r.ContentLength > 0 && (len(r.PostForm) == 0 || r.MultipartForm != nil) {
+		return Response{}, errors.New("something has read the body before the middleware, which must come first")
+	}
+
 	recorded := newRecorder(w.Header())
 	req := Request{Caller: caller, Key: key, Fingerprint: fingerprintRequest(r, body)}
 

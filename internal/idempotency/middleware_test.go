@@ -100,7 +100,8 @@ func TestReplayHasTheHandlersHeadersAndNoOthers(t *testing.T) {
 			w.Header()[name] = values
 		}
 		w.Header().Add("Vary", "Accept")
-		w.Header().Set("Set-Cookie", "session=secret")
+		w.Header().Add("Set-Cookie", "session=secret")
+		w.Header().Add("Server-Timing", "handler")
 		w.Header().Set("Date", "yesterday")
 		w.Header().Set("Connection", "X-Hop")
 		w.Header().Set("X-Hop", "1")
@@ -109,6 +110,8 @@ func TestReplayHasTheHandlersHeadersAndNoOthers(t *testing.T) {
 	}, before(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("X-Request-Id", rand.Text())
 		w.Header().Set("Vary", "Origin")
+		w.Header().Set("Set-Cookie", "outer=1")
+		w.Header().Set("Server-Timing", w.Header().Get("X-Request-Id"))
 	}))
 
 	first, replay := b.expect("200", "POST /pay", "K", ""), b.expect("200 replayed", "POST /pay", "K", "")
@@ -116,6 +119,7 @@ func TestReplayHasTheHandlersHeadersAndNoOthers(t *testing.T) {
 		assert.Subset(t, r.header, own)
 		assert.Equal(t, []string{"Origin", "Accept"}, r.header["Vary"])
 		assert.Equal(t, first.header.Get("X-Request-Id"), r.body)
+		assert.Equal(t, []string{r.header.Get("X-Request-Id"), "handler"}, r.header["Server-Timing"])
 		assert.NotContains(t, r.header, "X-Too-Late")
 	}
 	for _, name := range []string{"X-Request-Id", "Set-Cookie", "Date", "X-Hop"} {
@@ -151,7 +155,7 @@ func TestMiddlewaresFingerprintIsPinned(t *testing.T) {
 func TestOuterMiddlewareCannotHideADifference(t *testing.T) {
 	b := newBank(t, 1)
 	b.serve(echo, b.keys.Middleware(user), before(func(_ http.ResponseWriter, r *http.Request) {
-		r.ParseForm()
+		r.FormValue("csrf")
 		r.URL.Path = r.URL.Path[len("/v1"):]
 	}))
 	form := []string{"Content-Type", "application/x-www-form-urlencoded"}
@@ -159,6 +163,9 @@ func TestOuterMiddlewareCannotHideADifference(t *testing.T) {
 	b.expect("200 replayed", "POST /v1/pay", "K", "amount=1", form...)
 	b.expect("422 idempotency_key_reused", "POST /v1/pay", "K", "amount=2", form...)
 	b.expect("422 idempotency_key_reused", "POST /v2/pay", "K", "amount=1", form...)
+
+	upload := "--b\r\nContent-Disposition: form-data; name=f; filename=f\r\n\r\ntext\r\n--b--\r\n"
+	b.expect("500 internal_error", "POST /v1/pay", "K2", upload, "Content-Type", "multipart/form-data; boundary=b")
 }
 
 func TestMiddlewareRefusesWhatItCannotProtect(t *testing.T) {

@@ -2,7 +2,6 @@ package idempotency
 
 import (
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 )
@@ -26,10 +25,15 @@ func (r *recorder) WriteHeader(status int) {
 	if r.answer.Status != 0 || status < http.StatusOK { // a 1xx is not the answer
 		return
 	}
-	own := r.header.Clone()
-	maps.DeleteFunc(own, func(name string, values []string) bool {
-		return len(values) > 0 && slices.Equal(values, r.outer[name])
-	})
+	own := http.Header{}
+	for name, values := range r.header.Clone() {
+		switch outer := r.outer[name]; {
+		case len(outer) == 0 || len(values) < len(outer) || !slices.Equal(values[:len(outer)], outer):
+			own[name] = values
+		case len(values) > len(outer):
+			own[addTo+name] = values[len(outer):]
+		}
+	}
 	r.answer = Response{Status: status, ContentType: own.Get("Content-Type"), Location: own.Get("Location"), Header: own}
 }
 

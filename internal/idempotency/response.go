@@ -1,7 +1,6 @@
 package idempotency
 
 import (
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -26,7 +25,13 @@ type Response struct {
 
 // Write sends the response.
 func (r Response) Write(w http.ResponseWriter) {
-	maps.Copy(w.Header(), r.Header)
+	for name, values := range r.Header {
+		if name, adds := strings.CutPrefix(name, addTo); adds {
+			w.Header()[name] = append(w.Header()[name], values...)
+		} else {
+			w.Header()[name] = values
+		}
+	}
 	if r.ContentType != "" {
 		w.Header().Set("Content-Type", r.ContentType)
 	}
@@ -39,6 +44,10 @@ func (r Response) Write(w http.ResponseWriter) {
 	w.WriteHeader(r.Status)
 	_, _ = w.Write(r.Body) // a client that has gone will resend
 }
+
+// addTo starts the name of a header whose values go after those that outer
+// middleware sets, and not in their place.
+const addTo = "+"
 
 // unstored are the headers that a replay must not repeat, and the two that have
 // columns of their own.
@@ -54,7 +63,9 @@ func encodeHeader(header http.Header) string {
 	hopByHop := strings.Split(strings.Join(header.Values("Connection"), ","), ",")
 	stored := url.Values{}
 	for name, values := range header {
-		isName := func(other string) bool { return strings.EqualFold(name, strings.TrimSpace(other)) }
+		isName := func(other string) bool {
+			return strings.EqualFold(strings.TrimPrefix(name, addTo), strings.TrimSpace(other))
+		}
 		if !slices.ContainsFunc(unstored, isName) && !slices.ContainsFunc(hopByHop, isName) {
 			stored[name] = values
 		}
