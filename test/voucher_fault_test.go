@@ -29,10 +29,20 @@ func says(status int, body string) http.HandlerFunc {
 	}
 }
 
+// saysRaw sends bytes that are not good HTTP.
+func saysRaw(text string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		fmt.Fprint(conn, text)
+		conn.Close()
+	}
+}
+
 // Each order meets one of these in place of the supplier's first answer to it.
 var unknownAnswers = []http.HandlerFunc{
 	func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 	func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+	saysRaw("HTTP/1.1 200 OK\r\n{\"code\" \"WRONG\"}\r\n\r\n"), saysRaw("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{\"code\": \"WRONG\"}"),
 	says(202, `{"code": "WRONG", "state": "void"}`), says(204, ``), says(302, ``), says(307, ``),
 	says(400, `{"reason": "no"}`), says(401, ``), says(404, `{"reason": "not found", "state": "void"}`),
 	says(409, `{"code": "request_in_progress"}`), says(429, ``), says(500, `{"reason": "no"}`), says(503, ``),
@@ -68,6 +78,7 @@ func TestNoUnknownAnswerLeadsToARefund(t *testing.T) {
 				assert.Equal(t, "delivered", ending(v.awaitSettled("ann", id)))
 			}
 			v.expectBooks("ann", len(ids), 100)
+			assert.NotContains(t, v.log.String(), "WRONG", "what may be a code is in the log")
 		})
 	}
 }
@@ -92,7 +103,7 @@ func TestWaitBetweenTriesDoublesAndHeedsRetryAfter(t *testing.T) {
 	for _, wait := range []string{`1\.`, `2\.`, `4\.`, `[89]\.`, `1[6-9]\.`, `3\d\.`, `(?:4[89]|5\d)\.`} {
 		hurryUntil(wait)
 	}
-	for header, wait := range map[string]string{"600": "10m0s", time.Now().Add(90 * time.Minute).UTC().Format(http.TimeFormat): "1h2"} {
+	for header, wait := range map[string]string{"600": "10m0s", "1798272000": "24h0m", time.Now().Add(90 * time.Minute).UTC().Format(http.TimeFormat): "1h2"} {
 		v.answerWith(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Retry-After", header)
 			w.WriteHeader(http.StatusTooManyRequests)

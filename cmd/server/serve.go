@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
+	stdlog "log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -31,6 +33,7 @@ func serve(ctx context.Context) error {
 	}
 	log := newLog(s.logLevel)
 	slog.SetDefault(log)
+	stdlog.SetOutput(io.Discard)                                        // net/http prints a supplier's stray bytes there, which may hold a code
 	if len(bytes.Trim(s.jwtSecret, " \t\r\n\"'")) != len(s.jwtSecret) { // not trimmed, since the issuer may sign with it as it is
 		log.Warn("JWT_SECRET starts or ends with a newline, a space or a quote; unless the issuer's does too, every token gets a 401")
 	}

@@ -3,8 +3,11 @@ package voucher
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -108,7 +111,7 @@ func (s *Supplier) post(ctx context.Context, path, key string, body any) (answer
 
 	response, err := s.client.Do(request)
 	if err != nil {
-		return answer{}, err
+		return answer{}, withoutAnswer(err)
 	}
 	defer response.Body.Close()
 
@@ -121,6 +124,17 @@ func (s *Supplier) post(ctx context.Context, path, key string, body any) (answer
 	a.reason, _ = fields["reason"].(string)
 	a.state, _ = fields["state"].(string)
 	return a, nil
+}
+
+// withoutAnswer returns an error that is safe to log. net/http quotes an answer
+// that it cannot parse, and that may hold a code.
+func withoutAnswer(err error) error {
+	_, network := errors.AsType[*net.OpError](err)
+	_, certificate := errors.AsType[*tls.CertificateVerificationError](err)
+	if network || certificate || errors.Is(err, io.EOF) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return errors.New("the answer was not valid HTTP")
 }
 
 func readable(code string) bool {

@@ -24,18 +24,18 @@ import (
 // unknown: the points stay debited, and the job runs again. It may run any number
 // of times, even at once, because the supplier's first decision stands for ever.
 func (w *Worker) Fulfil(ctx context.Context, job Job) error {
-	var reference, sku string
+	var status, reference, sku string
 	var age time.Duration
 	err := w.pool.QueryRow(ctx, `
-		SELECT o.voucher_reference, p.voucher_sku, clock_timestamp() - o.created_at
+		SELECT o.status, o.voucher_reference, p.voucher_sku, clock_timestamp() - o.created_at
 		FROM orders o JOIN products p ON p.id = o.product_id
-		WHERE o.member_id = $1 AND o.id = $2 AND o.status = 'pending'`,
-		job.Member, job.OrderID).Scan(&reference, &sku, &age)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return nil // an earlier try settled it
-	}
+		WHERE o.member_id = $1 AND o.id = $2`,
+		job.Member, job.OrderID).Scan(&status, &reference, &sku, &age)
 	if err != nil {
 		return fmt.Errorf("read the order: %w", err)
+	}
+	if status != "pending" {
+		return nil // an earlier try settled it
 	}
 
 	// No connection is held during the call.

@@ -119,7 +119,7 @@ func (w *Worker) Work(ctx context.Context, job *river.Job[Job]) error {
 		wait = min(wait, untilVoid)
 	}
 	if answer, ok := errors.AsType[undecided](err); ok {
-		wait = max(wait, answer.retryAfter)
+		wait = max(wait, min(answer.retryAfter, 24*time.Hour)) // longer is a mistake, such as a timestamp
 	}
 	w.config.Log.WarnContext(ctx, "voucher still pending", "order_id", job.Args.OrderID, "error", err.Error(), "next_try_in", wait.String())
 	return river.JobSnooze(wait)
