@@ -65,6 +65,22 @@ func TestRequestsBehindOneLockedRowLeaveThePoolToOthers(t *testing.T) {
 	}
 }
 
+func TestOfTwoCopiesInAStuckQueueOneIsToldToResend(t *testing.T) {
+	s := newShop(t)
+	release := s.stall("ann")
+	s.sendAsync(order("ann", "K1", "mug", 1))
+	s.sendAsync(order("ann", "K2", "mug", 1))
+	s.awaitWaiting(2)
+
+	copies := make(chan string, 2)
+	for range 2 {
+		go func() { copies <- s.send(order("ann", "queued", "mug", 1)).String() }()
+	}
+	require.Equal(t, "409 request_in_progress", <-copies)
+	release()
+	assert.Equal(t, "201", <-copies)
+}
+
 func TestRequestWhoseTurnNeverComesHasWrittenNothing(t *testing.T) {
 	s := newShop(t)
 	impatient := s.start("REQUEST_TIMEOUT=2s", withMetrics)

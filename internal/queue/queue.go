@@ -46,6 +46,7 @@ type Queue struct {
 	patience     time.Duration
 	checking     chan struct{} // bounds the connections that stalled requests use
 	waiting      atomic.Int64
+	marked       sync.Map
 
 	mu    sync.Mutex
 	lines map[Rows]*line // by member or by product, never both
@@ -87,6 +88,15 @@ func (q *Queue) Wait(ctx context.Context, rows Rows, answered func(context.Conte
 		return nil, err
 	}
 	return func() { leaveProduct(); leaveMember() }, nil
+}
+
+// Mark notes that a request with this name is waiting, until unmark is called. It
+// returns nil if another one has that mark.
+func (q *Queue) Mark(name any) (unmark func()) {
+	if _, taken := q.marked.LoadOrStore(name, true); taken {
+		return nil
+	}
+	return func() { q.marked.Delete(name) }
 }
 
 // Waiting returns the number of requests that have no turn yet.

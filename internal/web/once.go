@@ -68,7 +68,8 @@ func (k Keys) Once(ctx context.Context, in *Input, rows queue.Rows, work idempot
 
 // doInTurn is [idempotency.Store.Do], once it is the request's turn at the rows.
 func (k Keys) doInTurn(ctx context.Context, rows queue.Rows, req idempotency.Request, work idempotency.Work) (Response, error) {
-	early := earlyAnswer{store: k.Store, req: req}
+	early := earlyAnswer{keys: k, req: req}
+	defer early.close()
 	leave, err := k.Queue.Wait(ctx, rows, early.look)
 	if errors.Is(err, queue.ErrAnswered) {
 		return early.answer, early.err
