@@ -1,6 +1,7 @@
 -- Vouchers, which an outside supplier issues. Version 4 is River's tables, in river.go.
 
 -- +goose Up
+SET LOCAL lock_timeout = '5s'; -- every order waits behind an ALTER that is waiting
 
 -- Orders before products, as a running order locks them, so that the two cannot
 -- deadlock. NOT VALID spares the old rows a scan, and still binds every new one.

@@ -1,6 +1,8 @@
 -- An operator can take back a wrong grant, and entries say which operator caused them.
 
 -- +goose Up
+SET LOCAL lock_timeout = '5s'; -- every order waits behind an ALTER that is waiting
+
 ALTER TABLE point_entries
     ADD COLUMN actor text,
     DROP CONSTRAINT entry_fits_kind,

@@ -22,8 +22,8 @@ func TestClientsAccidentIsNotTakenAsAKey(t *testing.T) {
 	for cause, keys := range map[string][]string{
 		"more than once": {"K, K", "K,K", "K, K, K", `"K", "K"`, "a,b, a,b", long + ", " + long},
 		"was not set": {"undefined", `"undefined"`, "null", "NULL", "None", "nil", "<nil>", "NaN", "(null)", "[object Object]",
-			"[object Promise]", "00000000-0000-0000-0000-000000000000", "Optional.empty", "<no value>"},
-		"not filled in": {"{{key}}", "${key}", "$KEY"},
+			"[object Promise]", "order-undefined", "00000000-0000-0000-0000-000000000000", "Optional.empty", "<no value>"},
+		"not filled in": {"{{key}}", "${key}", "$KEY", "order-${id}", "#{key}", "%KEY%", "{key}"},
 	} {
 		for _, key := range keys {
 			assert.Contains(t, s.expect(keyed(key), "400 idempotency_key_invalid").text("detail"), cause, key)
@@ -67,7 +67,7 @@ func TestWholeNumbersAsOtherToolsWriteThem(t *testing.T) {
 
 func TestWhatBrowsersAddIsIgnored(t *testing.T) {
 	s := newShop(t)
-	s.expect(get("ann", "/v1/orders?limit=1&_=1798000000123&utm_source=mail"), "200")
+	s.expect(get("ann", "/v1/orders?limit=1&_=1798000000123&utm_source=mail&t=1&fbclid=x&1798000000123"), "200")
 	for i, want := range []string{"201", "201 replayed"} {
 		mug := order("ann", "K", "mug", 1)
 		mug.path += numbered("?_=", i)

@@ -35,6 +35,11 @@ func TestAnswerThatOnlyThePrimaryHasIsNeverGiven(t *testing.T) {
 		return probe().status == 503
 	})
 
+	output, exitCode := run(t, []string{"DATABASE_URL=" + s.databaseURL, "JWT_SECRET=" + secret, "ADDR=127.0.0.1:0"})
+	assert.Equal(t, 1, exitCode, "a server that could commit nothing")
+	assert.Contains(t, output, "synchronous_standby_names")
+	await(t, "its commit to end", func() bool { return s.count(`SELECT count(pg_cancel_backend(pid)) `+stalled) == 0 })
+
 	first := s.sendAsync(tumbler)
 	awaitStalled()
 	s.expect(tumbler, "409 request_in_progress")

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -32,7 +33,21 @@ func prepare(ctx context.Context, pool *pgxpool.Pool, migrate bool) error {
 	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && (pgErr.Code == "42P05" || pgErr.Code == "26000") {
 		return fmt.Errorf("behind PgBouncer, add default_query_exec_mode=exec to DATABASE_URL: %w", err)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return awaitStandby(ctx, pool)
+}
+
+// awaitStandby commits an empty message, if commits wait for a standby.
+func awaitStandby(ctx context.Context, pool *pgxpool.Pool) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	_, err := pool.Exec(ctx, `SELECT pg_logical_emit_message(true, 'pointshop', '') WHERE current_setting('synchronous_standby_names') <> ''`)
+	if err != nil {
+		return fmt.Errorf("no standby in synchronous_standby_names confirmed a commit: %w", err)
+	}
+	return nil
 }
 
 // rehearse claims a key, tries each kind of statement that an order needs on no

@@ -18,7 +18,7 @@ const (
 	// A database that is silent for this long is treated as away, so that a
 	// dead connection does not use up the deadline of request after request.
 	connectTimeout = 2 * time.Second
-	pingTimeout    = time.Second
+	pingTimeout    = 300 * time.Millisecond // so that one wait for the pool can try several
 
 	// pgx interrupts a statement by closing its connection. A busy shop cannot
 	// afford a new one for each request that gives up, so a statement that has

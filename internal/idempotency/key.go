@@ -64,9 +64,9 @@ func ParseKey(header http.Header) (string, error) {
 }
 
 var (
-	template = regexp.MustCompile(`\{\{|^\$\{.*\}$|^\$[A-Z_]+$`)
-	unset    = regexp.MustCompile(`^(?i:undefined|null|nil|none|nan|<nil>|<null>|\(null\)|<no value>|Optional\.empty|` +
-		`\[object \w+\]|0{32}|0{8}(-0{4}){3}-0{12})$`)
+	template = regexp.MustCompile(`\{\{|[$#]\{\w+\}|^(\$[a-zA-Z_]+|%\w+%|\{[a-zA-Z_]+\})$`)
+	unset    = regexp.MustCompile(`^(?i:null|nil|none|nan|<nil>|<null>|\(null\)|<no value>|Optional\.empty|0{32}|0{8}(-0{4}){3}-0{12}|` +
+		`([a-z]+[-_:])?(undefined|\[object \w+\]))$`) // the last two also after a fixed prefix
 )
 
 // repeats reports whether line is one value several times, which is how fetch and

@@ -37,7 +37,7 @@ type Input struct {
 }
 
 // addedByBrowsers are the query parameters that defeat caches or track links.
-var addedByBrowsers = regexp.MustCompile(`^(_|_t|_ts|_cb|_dc|utm_\w+|fbclid|gclid)$`)
+var addedByBrowsers = regexp.MustCompile(`^(_|_?(t|ts|cb)|_dc|_ga|_gl|utm_\w+|\w+clid|\d+)$`)
 
 func readInput(w http.ResponseWriter, r *http.Request) *Input {
 	in := &Input{request: r}
