@@ -11,6 +11,8 @@ linters:
   enable: [bodyclose, depguard, errorlint, exhaustive, misspell, nilerr, revive, unconvert, unparam]
 
   settings:
+    exhaustive:
+      default-signifies-exhaustive: true
     depguard:
       rules:
         can-be-lifted:

@@ -35,7 +35,7 @@ func addDocs(router *chi.Mux) error {
 	)
 	names, err := fs.Glob(pointshop.Docs, "docs/*")
 	for _, name := range names {
-		router.Get("/demo/"+name, func(w http.ResponseWriter, r *http.Request) {
+		router.Get("/demo/"+name, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Security-Policy", policy)
 			var body bytes.Buffer
 			source, _ := pointshop.Docs.ReadFile(name) // it is embedded,
