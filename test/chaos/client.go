@@ -48,7 +48,7 @@ type history struct {
 	heard map[string][]reply // by key: every final answer and every 500, even those thrown away
 	told  []effect           // one for each intent that succeeded
 	waits []span             // from each intent's first send to its key's first final answer
-	holds []span             // the parts of those waits in which the shop did not answer 503
+	holds []span             // from an "in progress" to each later one, with no other answer between
 }
 
 // A client is the correct client of the guide, unless -buggy-client is set.
@@ -76,8 +76,7 @@ func (c *client) settle(ctx context.Context, in intent, lose bool) (answer, erro
 	if err != nil {
 		return answer{}, err
 	}
-	var since time.Time
-	held := time.Now()
+	var since, held time.Time
 	for backoff := 25 * time.Millisecond; ; backoff = min(2*backoff, 400*time.Millisecond) {
 		if *buggyClient {
 			in.key = rand.Text()
@@ -89,9 +88,11 @@ func (c *client) settle(ctx context.Context, in intent, lose bool) (answer, erro
 		if final || a.status == http.StatusInternalServerError {
 			c.heard[in.key] = append(c.heard[in.key], a.reply)
 		}
-		if since.IsZero() && (final || a.status == http.StatusServiceUnavailable) {
+		if a.status == http.StatusConflict && a.Retryable {
+			held = cmp.Or(held, time.Now())
 			c.holds = append(c.holds, span{held, time.Now()})
-			held = time.Now().Add(retryAfter)
+		} else if err == nil {
+			held = time.Time{}
 		}
 		c.mu.Unlock()
 
