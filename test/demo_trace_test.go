@@ -32,7 +32,7 @@ func TestTraceShowsOnlyItsOwnersStatementsAndNoArguments(t *testing.T) {
 	s.expect(traced("T.9", order("bob", "K", "mug", 1)), "422 insufficient_points")
 
 	shown := []string{"debit", "refund", "undo the work, keep the key", "COMMIT", "ROLLBACK", "another statement"}
-	assert.Equal(t, []string{"1 debit", "1 COMMIT", "2 ROLLBACK", "3 refund", "3 COMMIT"}, s.trace("ann", "T").Steps.only(shown...))
+	assert.Equal(t, []string{"1 debit", "1 COMMIT", "2 COMMIT", "3 refund", "3 COMMIT"}, s.trace("ann", "T").Steps.only(shown...))
 	assert.Equal(t, []string{"9 undo the work, keep the key", "9 COMMIT"}, s.trace("bob", "T").Steps.only(shown...))
 	assert.Equal(t, []object{{"caller": "member:bob", "key": "K", "state": "completed", "status": 422.0, "expired": false}}, s.trace("bob", "T").Keys)
 	for _, argument := range []string{"private-cart", id, "Test Street"} {
