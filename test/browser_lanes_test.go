@@ -66,7 +66,7 @@ func TestBrowserTimelineOpensToTheLanesOfATimeout(t *testing.T) {
 	b.click(".step button")
 	b.awaitText("dialog[open]", "201 replayed") // the open view follows the requests
 	b.awaitText(".key-rows", "completed, with the answer 201")
-	assert.Equal(t, []string{"Another connection: look for the key's lock → a lock is held", "First send: debit", "First send: COMMIT"},
+	assert.Equal(t, []string{"Another connection: look for the key's lock → a lock is held", "First send: debit", "First send: COMMIT", "Resend: COMMIT"},
 		b.turns("look for", "debit", "COMMIT"))
 
 	b.awaitSettled()

@@ -102,7 +102,6 @@ func decidedNothing(status int) bool {
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if r.ContentLength > MaxBody {
-		w.Header().Set("Connection", "close") // or net/http would wait for the body first
 		return nil, &http.MaxBytesError{Limit: MaxBody}
 	}
 	if r.Body == nil { // in a request that a test has made

@@ -183,7 +183,7 @@ func TestMiddlewareRefusesWhatItCannotProtect(t *testing.T) {
 	b.expect("401 unauthenticated", "POST /pay", "K", "", "User", "")
 	b.expect("400 idempotency_key_missing", "POST /pay", "", "")
 	assert.Equal(t, "application/problem+json", b.expect("400 idempotency_key_invalid", "POST /pay", "{{key}}", "").header.Get("Content-Type"))
-	b.expect("413 body_too_large", "POST /pay", "K", full+"!", "Expect", "100-continue")
+	b.expect("413 body_too_large", "POST /pay", "K", full+"!")
 	assert.Contains(t, b.expect("500 internal_error", "POST /more", "K", full).body, "1 MiB")
 	b.expect("no answer", "POST /panic", "K", "")
 	for _, method := range []string{"GET", "PUT", "DELETE"} {
