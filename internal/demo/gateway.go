@@ -66,7 +66,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			web.WriteError(w, r, err)
 		}
 	default:
-		web.WriteError(w, r, web.Invalid(mishapHeader, "must be lose-response or timeout"))
+		web.WriteError(w, r, problem.Invalid(mishapHeader, "must be lose-response or timeout"))
 	}
 }
 

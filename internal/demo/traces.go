@@ -49,7 +49,7 @@ func (ts *traces) follow(r *http.Request, verify auth.Verifier) (*http.Request, 
 	}
 	parts := traceValue.FindStringSubmatch(value)
 	if parts == nil {
-		return r, web.Invalid(traceHeader, "must be a name of up to 64 letters, digits, - or _, then a dot and the copy's number, such as order-1.2")
+		return r, problem.Invalid(traceHeader, "must be a name of up to 64 letters, digits, - or _, then a dot and the copy's number, such as order-1.2")
 	}
 	caller, signInErr := verify.Caller(r.Header)
 	key, keyErr := idempotency.ParseKey(r.Header)

@@ -37,15 +37,14 @@ func (o weakOrder) place(ctx context.Context) (answer web.Response, err error) {
 			return err
 		}
 		if placed.Status == "pending" {
-			return web.Invalid("product_id", "names a voucher, which the weak designs do not sell")
+			return problem.Invalid("product_id", "names a voucher, which the weak designs do not sell")
 		}
 		answer, err = web.JSON(http.StatusCreated, placed)
 		answer.Location = "/v1/orders/" + placed.ID
 		return err
 	})
 	if p, ok := errors.AsType[*problem.Problem](err); ok && p.Code.Refusal {
-		answer, err = web.JSON(p.Code.Status, p)
-		answer.ContentType = "application/problem+json"
+		return web.ProblemResponse(p)
 	}
 	return answer, err
 }

@@ -36,7 +36,7 @@ func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 		return nil, problem.Unavailable.New("The body did not arrive in time.")
 	}
 	if err != nil {
-		return nil, Invalid("body", "ended before it was complete")
+		return nil, problem.Invalid("body", "ended before it was complete")
 	}
 	return bytes.TrimRight(bytes.TrimPrefix(body, []byte("\uFEFF")), " \t\r\n"), nil
 }
@@ -49,9 +49,9 @@ func parseObject(body []byte, header http.Header) (map[string]jsontext.Value, er
 	}
 	if !utf8.Valid(body) {
 		if compression.MatchString(header.Get("Content-Encoding")) || bytes.HasPrefix(body, []byte("\x1f\x8b")) {
-			return nil, Invalid("body", "is compressed, with gzip or the like; send it uncompressed")
+			return nil, problem.Invalid("body", "is compressed, with gzip or the like; send it uncompressed")
 		}
-		return nil, Invalid("body", "is not UTF-8 text; save or send it as UTF-8")
+		return nil, problem.Invalid("body", "is not UTF-8 text; save or send it as UTF-8")
 	}
 
 	var fields map[string]jsontext.Value
@@ -60,19 +60,19 @@ func parseObject(body []byte, header http.Header) (map[string]jsontext.Value, er
 
 	switch {
 	case isSyntax && errors.Is(err, jsontext.ErrDuplicateName):
-		return nil, Invalid(syntax.JSONPointer.LastToken(), "is sent more than once")
+		return nil, problem.Invalid(printable(syntax.JSONPointer.LastToken()), "is sent more than once")
 	case isSyntax && form.Match(body):
-		return nil, Invalid("body", "is a form from line 1, column 1; send a JSON object")
+		return nil, problem.Invalid("body", "is a form from line 1, column 1; send a JSON object")
 	case isSyntax:
 		before := body[:syntax.ByteOffset]
 		line := 1 + bytes.Count(before, []byte("\n"))
 		column := 1 + utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
-		return nil, Invalid("body", fmt.Sprintf("stops being valid JSON at line %d, column %d; "+
+		return nil, problem.Invalid("body", fmt.Sprintf("stops being valid JSON at line %d, column %d; "+
 			"it must be one flat object in UTF-8, with straight double quotes, no comments and no trailing comma or text", line, column))
 	case bytes.HasPrefix(body, []byte(`"{`)):
-		return nil, Invalid("body", "is JSON that was encoded twice; send the object, and not a string that holds it")
+		return nil, problem.Invalid("body", "is JSON that was encoded twice; send the object, and not a string that holds it")
 	case err != nil || fields == nil:
-		return nil, Invalid("body", "must be a JSON object, in braces")
+		return nil, problem.Invalid("body", "must be a JSON object, in braces")
 	}
 	return fields, nil
 }

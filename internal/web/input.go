@@ -72,11 +72,6 @@ func (in *Input) Err() error {
 	return problem.InvalidFields(faults[:min(len(faults), maxFaults)])
 }
 
-// Invalid returns the problem for a request with one fault.
-func Invalid(field, detail string) error {
-	return problem.Invalid(printable(field), detail)
-}
-
 func (in *Input) reject(field, detail string) {
 	in.faults = append(in.faults, problem.Fault{Field: field, Detail: detail})
 }

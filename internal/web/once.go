@@ -48,7 +48,7 @@ func (k Keys) Once(ctx context.Context, in *Input, rows queue.Rows, work idempot
 		answer, err := work(ctx, tx)
 		if p, ok := errors.AsType[*problem.Problem](err); ok && p.Code.Refusal {
 			record.Code = p.Code.Name
-			return problemResponse(p)
+			return ProblemResponse(p)
 		}
 		return answer, err
 	})

@@ -23,7 +23,7 @@ func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 			p = problem.Unavailable.New("The database did not answer in time, and the request may or may not have taken effect.")
 		}
 	}
-	response, err := problemResponse(p)
+	response, err := ProblemResponse(p)
 	if err != nil {
 		WriteError(w, r, err) // ends, since InternalError always encodes
 		return
@@ -45,7 +45,8 @@ func ExplainCode(_ context.Context, in *Input) (Response, error) {
 	return JSON(http.StatusOK, code)
 }
 
-func problemResponse(p *problem.Problem) (Response, error) {
+// ProblemResponse returns p as an answer, for a caller that stores it before it is sent.
+func ProblemResponse(p *problem.Problem) (Response, error) {
 	response, err := JSON(p.Code.Status, p)
 	response.ContentType = "application/problem+json"
 	return response, err
