@@ -58,7 +58,8 @@ func boundWaits(config *pgxpool.Config) {
 	}
 }
 
-// followPrimary keeps the pool on a node that takes writes, and keeps them.
+// followPrimary keeps the pool on a node that takes writes, and treats a commit
+// that its standby has not confirmed as unknown.
 func followPrimary(config *pgxpool.Config) {
 	conn := config.ConnConfig
 	conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite

@@ -19,9 +19,9 @@ import (
 // Do runs work, the business code, unless the key already has an answer, which
 // it then replays. Until the key expires, at most one run of work commits for it.
 //
-// An error other than [ErrInProgress] and [ErrKeyReused] means that the outcome
-// is unknown: the commit may have gone through and only its reply been lost.
-// Resending with the same key finds out.
+// An error other than [ErrKeyMissing], [ErrInProgress] and [ErrKeyReused] means
+// that the outcome is unknown: the commit may have gone through and only its reply
+// been lost. Resending with the same key finds out.
 func (s *Store) Do(ctx context.Context, req Request, work Work) (Response, error) {
 	if req.Key == "" {
 		return Response{}, ErrKeyMissing

@@ -17,7 +17,7 @@ type Request struct {
 	Member            string
 	ProductID         string
 	Quantity          int64
-	AddressID         *string // nil for a voucher
+	AddressID         *string // a voucher needs none
 	CheckoutID        *string // the cart being paid; nil for a one-click order
 	ExpectedUnitPrice *int64  // the price that the member saw, if the client says
 }
