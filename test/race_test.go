@@ -84,6 +84,24 @@ func TestOrderWaitsForAnAccountThatIsBeingCreated(t *testing.T) {
 	assert.Equal(t, "201", pending().String())
 }
 
+func TestGrantsOpenTheAccountThatAnotherRequestAbandons(t *testing.T) {
+	s := newShop(t)
+	s.join("newcomer", 0)
+	abandoned := s.begin()
+	_, err := point.Lock(context.Background(), abandoned, "newcomer")
+	require.NoError(t, err)
+
+	first := s.sendAsync(grant("newcomer", "K1", "welcome", 100))
+	second := s.sendAsync(grant("newcomer", "K2", "bonus", 100))
+	s.awaitWaiting(2)
+	require.NoError(t, abandoned.Rollback(context.Background()))
+
+	answers := []answer{first(), second()}
+	require.Equal(t, map[string]int{"201": 2}, tally(answers))
+	assert.ElementsMatch(t, []int{100, 200}, []int{answers[0].number("balance_after"), answers[1].number("balance_after")})
+	s.expectBooks("newcomer", 0, 200)
+}
+
 func TestStockIsNeverSoldOnOldTerms(t *testing.T) {
 	for change, resent := range map[string]string{
 		"price = 40":             "201",

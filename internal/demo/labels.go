@@ -41,7 +41,8 @@ var kinds = []kind{
 	{match(`SELECT pg_logical_emit_message`), "wait for a standby", "", "there is none"},
 	{match(`SELECT.*FROM pg_locks`), "look for the key's lock", "a lock is held", "no lock"},
 
-	{match(`INSERT INTO point_accounts`), lockAccount, "", ""},
+	{match(`SELECT.*FROM point_accounts.*FOR UPDATE`), lockAccount, "", "no row"},
+	{match(`INSERT INTO point_accounts`), "open the account", "", "another request has opened it"},
 	{match(`.*INSERT INTO orders.*'pending'`), "insert it as a voucher order", "pending", "not inserted"},
 	{match(`.*INSERT INTO orders`), "insert the order", "", "not inserted"},
 	{match(`.*INSERT INTO point_entries`), "move the points", "", ""},

@@ -4,6 +4,7 @@ package point
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
@@ -26,17 +27,23 @@ type Account struct {
 // order, product.
 func Lock(ctx context.Context, tx pgx.Tx, member string) (*Account, error) {
 	account := &Account{tx: tx, member: member}
-
-	// The update changes nothing. It locks the row, which the insert creates for a
-	// member who has none.
-	err := tx.QueryRow(ctx, `
-		INSERT INTO point_accounts AS account (member_id) VALUES ($1)
-		ON CONFLICT (member_id) DO UPDATE SET balance = account.balance
-		RETURNING balance`, member).Scan(&account.balance)
+	err := tx.QueryRow(ctx, `SELECT balance FROM point_accounts WHERE member_id = $1 FOR UPDATE`, member).Scan(&account.balance)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return open(ctx, tx, member)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("lock the account: %w", err)
 	}
 	return account, nil
+}
+
+// open is Lock for a new member, who has no row to lock yet. Of two requests that
+// get here at once, the second waits for the first, and then locks its row.
+func open(ctx context.Context, tx pgx.Tx, member string) (*Account, error) {
+	if _, err := tx.Exec(ctx, `INSERT INTO point_accounts (member_id) VALUES ($1) ON CONFLICT DO NOTHING`, member); err != nil {
+		return nil, fmt.Errorf("open the account: %w", err)
+	}
+	return Lock(ctx, tx, member)
 }
 
 // Debit pays for an order, or refuses if the points are short.
