@@ -53,6 +53,15 @@ func TestTraceShowsWhatAnotherConnectionSeesDuringATimeout(t *testing.T) {
 	assert.Equal(t, []string{"1 lock the account"}, s.trace("ann", "T").Steps.only("lock the account"), "the gateway's own lock is no step")
 }
 
+func TestTraceShowsAFirstGrantOpeningTheAccount(t *testing.T) {
+	s := newShop(t, "DEMO=true")
+	s.expect(traced("T.1", grant("newcomer", "K", "welcome", 5)), "201")
+
+	assert.Equal(t,
+		[]string{"1 lock the account: no row", "1 open the account", "1 lock the account", "1 read the entry: no row", "1 grant", "1 read the entry: found"},
+		s.trace(operator, "T").Steps.only("lock the account", "open the account", "read the entry", "grant", "another statement"))
+}
+
 func TestTracesAreBounded(t *testing.T) {
 	s := newShop(t, "DEMO=true")
 	mug := order("ann", "K", "mug", 1)

@@ -55,7 +55,7 @@ var kinds = []kind{
 	{match(`SELECT.*FROM orders`), "read the order", "found", "no row"},
 	{match(`SELECT.*FROM products`), "read the product", "", "no row"},
 	{match(`SELECT.*FROM addresses`), "read the address", "", "no row"},
-	{match(`SELECT.*FROM point_entries`), "read the earlier entry", "found", "no row"},
+	{match(`SELECT.*FROM point_entries`), "read the entry", "found", "no row"},
 }
 
 func kindOf(sql string, args []any) kind {

@@ -52,29 +52,26 @@ func (a *Account) Debit(ctx context.Context, orderID string, total int64) error 
 		return problem.InsufficientPoints.New("The order costs %d points and the balance is %d.", total, a.balance).
 			With("balance", a.balance).With("required", total)
 	}
-	_, err := a.post(ctx, Entry{Kind: "debit", Amount: -total, OrderID: &orderID})
-	return err
+	return a.post(ctx, Entry{Kind: "debit", Amount: -total, OrderID: &orderID})
 }
 
 // Refund gives back what an order cost.
 func (a *Account) Refund(ctx context.Context, orderID string, total int64) error {
-	_, err := a.post(ctx, Entry{Kind: "refund", Amount: total, OrderID: &orderID})
-	return err
+	return a.post(ctx, Entry{Kind: "refund", Amount: total, OrderID: &orderID})
 }
 
 // post appends the entry, and moves the balance by its amount.
-func (a *Account) post(ctx context.Context, e Entry) (Entry, error) {
-	posted, err := scan(a.tx.QueryRow(ctx, `
+func (a *Account) post(ctx context.Context, e Entry) error {
+	_, err := a.tx.Exec(ctx, `
 		WITH account AS (
 			UPDATE point_accounts SET balance = balance + $3 WHERE member_id = $1 RETURNING balance
 		)
 		INSERT INTO point_entries (member_id, kind, amount, balance_after, reference, order_id, actor)
-		SELECT $1, $2, $3, balance, $4, $5, nullif($6, '') FROM account
-		RETURNING `+columns,
-		a.member, e.Kind, e.Amount, e.Reference, e.OrderID, a.Actor))
+		VALUES ($1, $2, $3, (SELECT balance FROM account), $4, $5, nullif($6, ''))`,
+		a.member, e.Kind, e.Amount, e.Reference, e.OrderID, a.Actor)
 	if err != nil {
-		return Entry{}, fmt.Errorf("post the %s: %w", e.Kind, err)
+		return fmt.Errorf("post the %s: %w", e.Kind, err)
 	}
-	a.balance = posted.BalanceAfter
-	return posted, nil
+	a.balance += e.Amount
+	return nil
 }

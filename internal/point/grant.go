@@ -22,18 +22,21 @@ func (a *Account) Grant(ctx context.Context, reference string, amount int64) (En
 		return Entry{}, problem.DuplicateGrant.New("Entry %s already granted %d points for this reference.", first.ID, first.Amount).
 			With("entry_id", first.ID).With("amount", first.Amount)
 	}
-	return a.post(ctx, Entry{Kind: "grant", Amount: amount, Reference: &reference})
+	return a.postAndRead(ctx, "grant", reference, amount)
 }
 
 // Reverse takes back amount points of a grant, or all of it if amount is 0. A grant
 // is reversed once, and its reference stays used.
 func (a *Account) Reverse(ctx context.Context, reference string, amount int64) (Entry, error) {
+	if !ident.Valid(reference) {
+		return Entry{}, errNoGrant
+	}
 	grant, found, err := a.find(ctx, "grant", reference)
 	switch {
 	case err != nil:
 		return Entry{}, err
 	case !found:
-		return Entry{}, problem.NotFound.New("The member has no grant with this reference.")
+		return Entry{}, errNoGrant
 	case amount > grant.Amount:
 		return Entry{}, problem.Invalid("amount", fmt.Sprintf("must be at most the %d points that were granted", grant.Amount))
 	case amount == 0:
@@ -51,16 +54,25 @@ func (a *Account) Reverse(ctx context.Context, reference string, amount int64) (
 		return Entry{}, problem.InsufficientPoints.New("The reversal is of %d points and the balance is %d.", amount, a.balance).
 			With("balance", a.balance).With("required", amount)
 	}
-	return a.post(ctx, Entry{Kind: "reversal", Amount: -amount, Reference: &reference})
+	return a.postAndRead(ctx, "reversal", reference, -amount)
+}
+
+var errNoGrant error = problem.NotFound.New("The member has no grant with this reference.")
+
+// postAndRead returns the entry with its id and time. It takes a second statement,
+// so that a debit, which nobody reads back, does not pay for a RETURNING.
+func (a *Account) postAndRead(ctx context.Context, kind, reference string, amount int64) (Entry, error) {
+	if err := a.post(ctx, Entry{Kind: kind, Amount: amount, Reference: &reference}); err != nil {
+		return Entry{}, err
+	}
+	entry, _, err := a.find(ctx, kind, reference)
+	return entry, err
 }
 
 // find returns the entry of this kind for a reference. To look first and write
 // afterwards is safe only because the account is locked, and a unique index for
 // each kind stands behind it.
 func (a *Account) find(ctx context.Context, kind, reference string) (e Entry, found bool, err error) {
-	if !ident.Valid(reference) {
-		return Entry{}, false, nil
-	}
 	// kind is part of the text, so that the plan can use its partial index.
 	e, err = scan(a.tx.QueryRow(ctx, `
 		SELECT `+columns+` FROM point_entries WHERE member_id = $1 AND reference = $2 AND kind = '`+kind+`'`,
