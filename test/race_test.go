@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -69,13 +70,20 @@ func TestOrdersAndCancelsOfOneMemberNeverDeadlock(t *testing.T) {
 	s.expectBooks("ann", 45, 3000-30*30)
 }
 
+// beginOpening opens a new member's account, in a transaction that the test ends.
+func (s *shop) beginOpening(member string) (pgx.Tx, *point.Account) {
+	s.t.Helper()
+	s.join(member, 0)
+	tx := s.begin()
+	account, err := point.Lock(context.Background(), tx, member)
+	require.NoError(s.t, err)
+	return tx, account
+}
+
 func TestOrderWaitsForAnAccountThatIsBeingCreated(t *testing.T) {
 	s := newShop(t)
-	s.join("newcomer", 0)
-	firstGrant := s.begin()
-	account, err := point.Lock(context.Background(), firstGrant, "newcomer")
-	require.NoError(t, err)
-	_, err = account.Grant(context.Background(), "welcome", 100)
+	firstGrant, account := s.beginOpening("newcomer")
+	_, err := account.Grant(context.Background(), "welcome", 100)
 	require.NoError(t, err)
 
 	pending := s.sendAsync(order("newcomer", "K", "mug", 1))
@@ -86,10 +94,7 @@ func TestOrderWaitsForAnAccountThatIsBeingCreated(t *testing.T) {
 
 func TestGrantsOpenTheAccountThatAnotherRequestAbandons(t *testing.T) {
 	s := newShop(t)
-	s.join("newcomer", 0)
-	abandoned := s.begin()
-	_, err := point.Lock(context.Background(), abandoned, "newcomer")
-	require.NoError(t, err)
+	abandoned, _ := s.beginOpening("newcomer")
 
 	first := s.sendAsync(grant("newcomer", "K1", "welcome", 100))
 	second := s.sendAsync(grant("newcomer", "K2", "bonus", 100))
