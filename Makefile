@@ -1,6 +1,6 @@
 PORT ?= 8080
 
-.PHONY: help run test test-browser test-stacks test-spring test-compose chaos bench lint check
+.PHONY: help run test test-browser test-stacks test-spring test-compose test-chaos chaos bench lint check
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -24,6 +24,10 @@ test-spring: ## Test examples/spring, on Debian's Java and jars
 test-compose: ## Bring docker-compose.yml up from an empty volume and send it api.http
 	scripts/test-compose
 
+test-chaos: ## A short chaos run, and one with a buggy client that its judge must catch
+	go run ./test/chaos -intents 3000 -faults 9
+	go run ./test/chaos -intents 1000 -faults 1 -buggy-client
+
 chaos: ## Break servers, PostgreSQL and the supplier under load, and count what is lost or doubled
 	go run ./test/chaos $(ARGS)
 
@@ -34,6 +38,4 @@ bench: ## Measure what the key costs
 lint: ## Lint the Go, the shell and the JavaScript
 	scripts/lint
 
-check: lint test test-browser test-stacks test-spring test-compose ## Everything that CI runs
-	go run ./test/chaos -intents 3000 -faults 9
-	go run ./test/chaos -intents 1000 -faults 1 -buggy-client
+check: lint test test-browser test-stacks test-spring test-compose test-chaos ## Every check that CI runs

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -25,9 +24,7 @@ func startHelpDesk(t *testing.T) *shop {
 	s.unaudited = true
 	s.exec(idempotency.Schema)
 
-	binary := filepath.Join(t.TempDir(), "helpdesk")
-	out, err := exec.Command("go", "build", "-o", binary, "../examples/helpdesk").CombinedOutput()
-	require.NoError(t, err, string(out))
+	binary := built(t, "../examples/helpdesk")
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	free.Close()

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -23,31 +22,30 @@ import (
 
 const secret = "a secret for tests, 32 bytes or more"
 
-var binaryDir string
+var (
+	binaryDir string   // TestMain makes it, and removes it
+	binaries  sync.Map // for each package, a function that builds it once
+)
 
-// binary builds the server once, with the race detector if the tests have it.
-var binary = sync.OnceValues(func() (path string, err error) {
-	// go test caches a result until something that the test looked at changes.
-	for _, dir := range []string{"../cmd", "../internal", "../migrations"} {
-		filepath.WalkDir(dir, func(string, fs.DirEntry, error) error { return nil })
-	}
-	if binaryDir, err = os.MkdirTemp("", "pointshop-test-"); err != nil {
-		return "", err
-	}
-	info, _ := debug.ReadBuildInfo()
-	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-
-	path = filepath.Join(binaryDir, "server")
-	if out, err := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", path, "../cmd/server").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build the server: %w\n%s", err, out)
-	}
-	return path, nil
-})
+// built returns the path of a command's binary. It has the race detector if the tests have it.
+func built(t testing.TB, pkg string) string {
+	path := filepath.Join(binaryDir, filepath.Base(pkg))
+	build, _ := binaries.LoadOrStore(pkg, sync.OnceValues(func() ([]byte, error) {
+		// go test caches a result until a file that the test looked at changes.
+		for _, dir := range []string{pkg, "../internal", "../pkg", "../migrations"} {
+			filepath.WalkDir(dir, func(string, fs.DirEntry, error) error { return nil })
+		}
+		info, _ := debug.ReadBuildInfo()
+		race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+		return exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", path, pkg).CombinedOutput()
+	}))
+	out, err := build.(func() ([]byte, error))()
+	require.NoError(t, err, "build %s:\n%s", pkg, out)
+	return path
+}
 
 func command(ctx context.Context, t testing.TB, settings []string, args ...string) *exec.Cmd {
-	path, err := binary()
-	require.NoError(t, err)
-	cmd := exec.CommandContext(ctx, path, args...)
+	cmd := exec.CommandContext(ctx, built(t, "../cmd/server"), args...)
 	cmd.Dir = binaryDir // away from the source, as an installed binary is
 	cmd.Env = append([]string{"GORACE=atexit_sleep_ms=0", "TZ=Asia/Seoul"}, settings...)
 	return cmd

@@ -9,6 +9,7 @@ import (
 	"context"
 	"net/url"
 	"os"
+	"sync"
 	"testing"
 	"time"
 
@@ -24,12 +25,21 @@ import (
 // patience bounds every wait. It only turns a hang into a failure; no test measures speed.
 const patience = 30 * time.Second
 
-// Few enough shops at once to fit PostgreSQL's default of 100 connections.
-var shopSlots = make(chan struct{}, 3)
+// connectionsPerShop is about the most that one test's servers and fixtures open.
+const connectionsPerShop = 33
+
+// shopSlots lets as many shops run at once as PostgreSQL has connections for.
+var shopSlots = sync.OnceValue(func() chan struct{} {
+	return make(chan struct{}, max(1, testdb.MaxConnections()/connectionsPerShop))
+})
 
 func TestMain(m *testing.M) {
+	var err error
+	if binaryDir, err = os.MkdirTemp("", "pointshop-test-"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(binaryDir)
 	testdb.Main(m)
-	os.RemoveAll(binaryDir)
 }
 
 // A shop is a database, and the first server on it.
@@ -56,8 +66,8 @@ func newShop(t *testing.T, settings ...string) *shop {
 // newDatabase is a shop with no server yet.
 func newDatabase(t *testing.T, create func(testing.TB) string) *shop {
 	t.Parallel()
-	shopSlots <- struct{}{}
-	t.Cleanup(func() { <-shopSlots })
+	shopSlots() <- struct{}{}
+	t.Cleanup(func() { <-shopSlots() })
 
 	s := &shop{t: t, databaseURL: create(t)}
 	var err error

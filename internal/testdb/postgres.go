@@ -21,6 +21,9 @@ import (
 	container "github.com/testcontainers/testcontainers-go/modules/postgres"
 )
 
+// maxConnections leaves room for about a dozen tests at once.
+const maxConnections = "max_connections=400"
+
 // start returns the URL of the first PostgreSQL that can be had.
 func start() (string, error) {
 	if url := os.Getenv("TEST_DATABASE_URL"); url != "" {
@@ -71,7 +74,7 @@ func startContainer(image string) (string, error) {
 		return "", err
 	}
 
-	postgres, err := container.Run(ctx, image, container.BasicWaitStrategies())
+	postgres, err := container.Run(ctx, image, container.BasicWaitStrategies(), testcontainers.WithCmdArgs("-c", maxConnections))
 	atExit(func() { _ = testcontainers.TerminateContainer(postgres) })
 	if err != nil {
 		return "", err
@@ -134,7 +137,7 @@ func startEmbedded() (string, error) {
 	script := filepath.Join(filepath.Dir(strings.TrimSpace(string(goMod))), "scripts", "postgres")
 
 	// It stops when its input closes, so it does not outlive a test that is killed.
-	cmd := exec.Command(script, "run", "--json", "--parent-stdin", "--set", "fsync=off")
+	cmd := exec.Command(script, "run", "--json", "--parent-stdin", "--set", "fsync=off", "--set", maxConnections)
 	cmd.Stderr = os.Stderr
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()

@@ -5,9 +5,12 @@ package testdb
 import (
 	"context"
 	"crypto/rand"
+	"flag"
 	"fmt"
 	"net/url"
 	"os"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -29,6 +32,9 @@ var (
 // Main runs a package's tests, and then removes what they started. Call it
 // from TestMain.
 func Main(m *testing.M) {
+	// These tests spend most of their time waiting, so more of them run side by side
+	// than there are cores. A -parallel flag on the command line still wins.
+	_ = flag.Set("test.parallel", strconv.Itoa(max(6, runtime.GOMAXPROCS(0))))
 	m.Run()
 
 	mu.Lock()
@@ -70,6 +76,15 @@ func Server(t testing.TB) string {
 	return address
 }
 
+// MaxConnections returns how many connections the tests' PostgreSQL allows. It is 0
+// if there is no PostgreSQL, which [New] and [Create] then report.
+func MaxConnections() (n int) {
+	_ = connected(func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `SELECT current_setting('max_connections')::int`).Scan(&n)
+	})
+	return n
+}
+
 // migrateTemplate migrates once, since copying a database is quicker.
 func migrateTemplate() (string, error) {
 	name, address, err := create("TEMPLATE template0 ENCODING 'UTF8'")
@@ -107,6 +122,13 @@ func drop(name string) {
 }
 
 func execute(sql string) error {
+	return connected(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, sql)
+		return err
+	})
+}
+
+func connected(use func(context.Context, *pgx.Conn) error) error {
 	server, err := postgres()
 	if err != nil {
 		return err
@@ -117,8 +139,7 @@ func execute(sql string) error {
 		return err
 	}
 	defer conn.Close(ctx)
-	_, err = conn.Exec(ctx, sql)
-	return err
+	return use(ctx, conn)
 }
 
 func atExit(cleanup func()) {
