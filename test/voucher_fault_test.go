@@ -47,6 +47,7 @@ var unknownAnswers = []http.HandlerFunc{
 	says(409, `{"code": "request_in_progress"}`), says(429, ``), says(500, `{"reason": "no"}`), says(503, ``),
 	says(200, ``), says(200, `<html>`), says(200, `{"code": ""}`), says(200, `{"code": " "}`), says(200, `{"code": null}`),
 	says(200, `{"code": "a\u0000"}`), says(200, `{"code": "WRONG", "state": "void"`), says(200, `{"state": "issued"}`),
+	says(200, `{"state": "issued", "code": 500}`), says(200, `{"state": "issued", "code": "WRONG", "error": "busy"}`),
 	says(200, `{"state": "not_found"}`), says(422, `{"code": "idempotency_key_reused"}`), says(422, `{"reason": " "}`), says(422, `no`),
 }
 

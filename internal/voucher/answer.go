@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,13 +18,15 @@ import (
 
 const (
 	maxAnswer = 1 << 20 // bytes, with room for the picture of a barcode
+	maxCode   = 4096    // bytes, with room for a long link
 	maxReason = 200     // characters that are kept
 )
 
 // An answer is what the supplier sent back.
 type answer struct {
-	code, reason, state string // each empty unless the body has it
-	sent                string // the body of the request
+	code, reason, state  string // each empty unless the body has it
+	hasError, hasMessage bool
+	sent                 string // the body of the request
 	undecided
 }
 
@@ -52,6 +55,7 @@ func readAnswer(response *http.Response) (a answer) {
 		a.fault = "a body that is not a JSON object"
 	default:
 		a.code, a.reason, a.state = text(fields["code"]), text(fields["reason"]), text(fields["state"])
+		a.hasError, a.hasMessage = isSet(fields["reason"]) || isSet(fields["error"]), isSet(fields["message"])
 		if digits := string(fields["code"]); strings.Trim(digits, "0123456789") == "" {
 			a.code = digits // as written, since a float would round a long one
 		}
@@ -65,15 +69,34 @@ func text(value jsontext.Value) (s string) {
 	return strings.TrimSpace(s)
 }
 
-// issued is the decision for an answer that claims to hold a code. A code may have
-// several lines, such as a card's number and its PIN.
+// isSet is false for the ways in which APIs write "no error".
+func isSet(value jsontext.Value) bool {
+	return !slices.Contains([]string{``, `null`, `false`, `0`, `""`, `{}`, `[]`}, string(value))
+}
+
+// Many APIs report an error with status 200, as in {"code": 500, "message": "busy"}.
+var (
+	shortNumber = regexp.MustCompile(`^-?\d{1,5}$`)
+	plainWord   = regexp.MustCompile(`^[A-Za-z_]+$`)
+)
+
+// issued is the decision for an answer that claims to hold a code. Nothing can undo
+// a delivery, so a code that may be an error counts as unknown.
 func (a answer) issued(call string) (Decision, error) {
 	unprintable := func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }
-	if a.code == "" || strings.ContainsFunc(a.code, unprintable) {
+	switch {
+	case a.code == "" || strings.ContainsFunc(a.code, unprintable):
 		a.fault = cmp.Or(a.fault, "no readable code")
-		return Decision{Outcome: Unknown, Answer: a.summary(call)}, a.undecided
+	case len(a.code) > maxCode:
+		a.fault = fmt.Sprintf("a code longer than %d bytes", maxCode)
+	case a.hasError:
+		a.fault = "an error beside the code"
+	case shortNumber.MatchString(a.code), a.hasMessage && plainWord.MatchString(a.code):
+		a.fault = "a code that looks like an error code"
+	default:
+		return Decision{Outcome: Issued, Code: a.code, Answer: fmt.Sprintf("%s: %d", call, a.status)}, nil
 	}
-	return Decision{Outcome: Issued, Code: a.code, Answer: fmt.Sprintf("%s: %d", call, a.status)}, nil
+	return Decision{Outcome: Unknown, Answer: a.summary(call)}, a.undecided
 }
 
 // summary is one short line, such as "issue: 400 unknown SKU".
