@@ -19,6 +19,20 @@ linters:
           files: ["**/internal/idempotency/*.go", "**/cmd/dupcheck/*.go", "!$test"]
           deny:
             - { pkg: example.com/pointshop, desc: it must know nothing of the shop }
+        the-middleware-needs-only-the-core:
+          files: ["**/pkg/**", "!$test"]
+          list-mode: lax
+          allow: [example.com/pointshop/internal/idempotency]
+          deny:
+            - { pkg: example.com/pointshop, desc: a service that imports it must get nothing of the shop }
+        the-shop-does-not-use-the-middleware:
+          files: ["**/internal/**", "**/cmd/server/**", "!**/internal/demo/supplier/**", "!$test"]
+          deny:
+            - { pkg: example.com/pointshop/pkg, desc: the shop calls internal/idempotency }
+        the-pool-knows-nothing-of-keys:
+          files: ["**/internal/database/**"]
+          deny:
+            - { pkg: example.com/pointshop/internal/idempotency, desc: it serves every kind of transaction }
         only-api-go-knows-http:
           files: ["**/internal/{address,order,point,product,voucher}/*.go", "!**/api*.go"]
           deny:

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/pointshop/internal/auth"
-	"example.com/pointshop/internal/idempotency"
 	"example.com/pointshop/internal/order"
 	"example.com/pointshop/internal/web"
+	"example.com/pointshop/pkg/idempotency"
 )
 
 var overloadColumns = []string{"Served / capacity", "Capacity, per second", "Offered", "Served", "p99 of any answer, ms", "Peak memory, MiB"}

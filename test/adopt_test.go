@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 
@@ -14,8 +13,8 @@ import (
 
 	"example.com/pointshop/internal/address"
 	"example.com/pointshop/internal/auth"
-	"example.com/pointshop/internal/idempotency"
 	"example.com/pointshop/internal/web"
+	"example.com/pointshop/pkg/idempotency"
 )
 
 // startHelpDesk runs the example of docs/adopt.md on an empty database.
@@ -53,16 +52,13 @@ func TestExampleInTheDocsOpensOneTicketForFiftyCopies(t *testing.T) {
 	assert.Equal(t, 1, s.count(`SELECT count(*) FROM tickets`))
 }
 
-// Stored keys and fingerprints depend on these modules, so a copy must get our versions.
-func TestAdoptPinsEveryModuleThatTheDirectoryImports(t *testing.T) {
-	imports, err := exec.Command("go", "list", "-f", `{{join .Imports " "}}`, "../internal/idempotency").Output()
+// Whoever imports the middleware gets these modules, and none of the shop's others.
+func TestMiddlewareNeedsNoneOfTheShopsDependencies(t *testing.T) {
+	modules, err := exec.Command("go", "list", "-deps", "-f", `{{with .Module}}{{.Path}}{{end}}`, "../pkg/idempotency").Output()
 	require.NoError(t, err)
-	list := []string{"list", "-f", `{{with .Module}}{{.Path}}@{{.Version}}{{end}}`}
-	modules, err := exec.Command("go", append(list, strings.Fields(string(imports))...)...).Output()
-	require.NoError(t, err)
-
-	pinned := matches(`(\S+@v\S+)`, readFiles(t, "../docs/adopt.md")["../docs/adopt.md"])
-	assert.ElementsMatch(t, slices.Compact(slices.Sorted(strings.FieldsSeq(string(modules)))), pinned)
+	for module := range strings.FieldsSeq(string(modules)) {
+		assert.Regexp(t, `^(example.com/pointshop|github.com/(jackc|dunglas|go-json-experiment)/.*|golang.org/x/.*)$`, module)
+	}
 }
 
 // Somebody who copies the router may leave middleware out.

@@ -114,8 +114,8 @@ func TestComparisonShowsTheStatementsThatRan(t *testing.T) {
 	assert.Contains(t, race.Why, "before any copy had saved it")
 
 	resent := cells["lost_answer/both"]
-	assert.Equal(t, []string{"1 BEGIN", "1 insert the order", "1 debit", "1 save the answer", "1 COMMIT", "2 BEGIN", "2 look up the key: found", "2 COMMIT"},
-		resent.Steps.only("BEGIN", "insert the order", "debit", "save the answer", "COMMIT", "look up the key"))
+	assert.Equal(t, []string{"1 BEGIN", "1 insert the order", "1 debit", "1 save the response", "1 COMMIT", "2 BEGIN", "2 look up the key: found", "2 COMMIT"},
+		resent.Steps.only("BEGIN", "insert the order", "debit", "save the response", "COMMIT", "look up the key"))
 	assert.Equal(t, []object{{"caller": "member:a", "key": "K1", "state": "completed", "status": 201.0, "expired": false}}, resent.Keys)
 	require.Len(t, resent.Exchanges, 2)
 	assert.Equal(t, true, resent.Exchanges[1]["replayed"])
@@ -130,7 +130,7 @@ func TestComparisonShowsTheStatementsThatRan(t *testing.T) {
 	assert.Equal(t, []string{"1 debit", "0 a day passes: the key is deleted", "2 debit"}, cells["expired_key/processing_first"].Steps.only("debit", "a day passes"))
 
 	stuck := cells["crash_after_commit/processing_first"]
-	assert.Equal(t, []string{"1 COMMIT", "1 crash: nothing more is sent"}, stuck.Steps.only("COMMIT", "crash", "save the answer"))
+	assert.Equal(t, []string{"1 COMMIT", "1 crash: nothing more is sent"}, stuck.Steps.only("COMMIT", "crash", "save the response"))
 	assert.Equal(t, "processing", stuck.Keys[0]["state"])
 	assert.Equal(t, "409 request_in_progress", stuck.Told)
 }

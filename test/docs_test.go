@@ -35,7 +35,7 @@ func matches(pattern, text string) (found []string) {
 func TestDocsPointAtFilesHeadingsAndTestsThatExist(t *testing.T) {
 	docs := readFiles(t, "../*.md", "../docs/*.md")
 	var tests []string
-	for _, source := range readFiles(t, "*_test.go", "../internal/*/*_test.go") {
+	for _, source := range readFiles(t, "*_test.go", "../internal/*/*_test.go", "../pkg/*/*_test.go") {
 		tests = append(tests, matches(`(?m)^func (\w+)\(`, source)...)
 	}
 

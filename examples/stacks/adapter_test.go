@@ -14,7 +14,7 @@ import (
 	"gorm.io/plugin/dbresolver"
 
 	"example.com/pointshop/examples/stacks/adapter"
-	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/pkg/idempotency"
 )
 
 func TestGinAndGORMKeepTheirHabits(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/go-chi/chi/v5"
 	"github.com/go-chi/chi/v5/middleware"
 
-	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/pkg/idempotency"
 )
 
 // Chi is the service in chi with database/sql, which need no adapter. database is

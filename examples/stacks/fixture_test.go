@@ -25,7 +25,7 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
 
-	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/pkg/idempotency"
 )
 
 // A stack wires the service to the keys and to the service's own pool.

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/pointshop/examples/stacks/adapter"
-	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/pkg/idempotency"
 )
 
 func ginMember(c *gin.Context) string  { return Member(c.Request) }

@@ -10,8 +10,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 	"github.com/jackc/pgx/v5/pgxpool"
-
-	"example.com/pointshop/internal/idempotency"
 )
 
 const (
@@ -63,7 +61,14 @@ func boundWaits(config *pgxpool.Config) {
 func followPrimary(config *pgxpool.Config) {
 	conn := config.ConnConfig
 	conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
-	conn.OnNotice = idempotency.FailUnconfirmedCommit
+
+	// If the wait for a synchronous standby is cancelled, PostgreSQL reports a successful
+	// COMMIT with only a warning. Closing the connection turns that into an error.
+	conn.OnNotice = func(c *pgconn.PgConn, notice *pgconn.Notice) {
+		if notice.Routine == "SyncRepWaitForLSN" {
+			_ = c.Close(context.Background())
+		}
+	}
 
 	const readOnly = "25006" // this node has stopped being the primary
 	survives := conn.OnPgError

@@ -40,7 +40,7 @@ func OpenToRead(ctx context.Context, url string) (*pgxpool.Pool, error) {
 // Ready returns an error unless the database answers, and is not read-only.
 func Ready(ctx context.Context, pool *pgxpool.Pool) error {
 	// This locks nothing, but a read-only node refuses it, and so loses the connection.
-	_, err := pool.Exec(ctx, `SELECT FROM idempotency_keys WHERE false FOR UPDATE`)
+	_, err := pool.Exec(ctx, `SELECT FROM point_accounts WHERE false FOR UPDATE`)
 	return err
 }
 

@@ -1,9 +1,12 @@
-// Package idempotency lets a client resend a request without it taking effect
-// twice. The key, the request's writes and its answer commit in one PostgreSQL
-// transaction, so after any crash there are all three or none.
+// Package idempotency is for people who read the shop: it is the transaction that
+// lets a client resend a request safely. Other services import pkg/idempotency
+// instead, which builds middleware on this package.
 //
-// Start at [Store.Do]. [Store.Middleware] puts an ordinary handler behind it. The
-// package knows nothing of the service around it, and needs one table: schema.sql.
+// The key, the request's writes and its response commit in one PostgreSQL
+// transaction. After any crash, either all three exist or none does.
+//
+// Start at [Store.Do]. The package knows nothing of the shop, and needs one table,
+// which is in schema.sql.
 package idempotency
 
 import (
@@ -15,118 +18,152 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// Do runs work, the business code, unless the key already has an answer, which it
-// then replays. At most one run of work ever commits for a key.
+// Work is the business code. It writes only through tx, and it cannot commit tx.
+// It ends in one of three ways:
 //
-// [ErrInProgress], [ErrKeyReused] and [ErrKeyExpired] mean that this copy did not
-// run. After another error the outcome may be unknown: the commit may have gone
-// through, and only its reply been lost. Resending with the same key finds out.
+//   - A success is a response with a status below 400. Its writes commit, and so
+//     does the response.
+//   - A refusal is a response with a 4xx status, such as "too few points". Its writes
+//     are undone, but the response commits. So a late copy gets the same refusal.
+//   - After an error or a panic, nothing commits, and the key stays unused.
+type Work func(ctx context.Context, tx pgx.Tx) (Response, error)
+
+// Do runs work and stores its response under the request's key. If the key already
+// has a response, Do returns that one instead, which is called a replay. So at most
+// one run of work ever commits for a key.
+//
+// [ErrInProgress], [ErrKeyReused] and [ErrKeyExpired] mean that work did not run.
+// After any other error, the outcome may be unknown: the connection can break after
+// PostgreSQL has committed. The client finds out by resending with the same key.
 func (s *Store) Do(ctx context.Context, req Request, work Work) (Response, error) {
-	if err := req.check(); err != nil {
+	if err := req.validate(); err != nil {
 		return Response{}, err
 	}
-	tx, ctx, err := s.takeConnection(ctx)
+	tx, ctx, err := s.acquireConnection(ctx)
 	if err != nil {
 		return Response{}, err
 	}
-	defer tx.close(ctx) // rolls back whatever has not committed
+	defer tx.release(ctx) // This rolls back whatever has not committed.
 
-	// 1. Begin, and claim the key. If that fails, another copy has it, finished or not.
+	// 1. Begin the transaction, and claim the key.
 	claimed, err := s.claim(ctx, tx, req)
 	if err != nil {
 		return Response{}, fmt.Errorf("claim the key: %w", err)
 	}
-	if !claimed {
+	if !claimed { // Another copy of the request has the key.
 		return replay(ctx, tx, req)
 	}
 
-	// 2. Do the work. Its answer is a success, or a refusal such as "too few points".
-	// The guard makes it an error if one of its statements was lost, as to a timeout.
-	answer, err := work.runGuarded(ctx, tx)
+	// 2. Do the work.
+	response, err := work(ctx, tx)
 	if err != nil {
 		return Response{}, err
 	}
 
-	// 3. Store the answer and commit. Only then may the caller hear it.
-	if err := s.complete(ctx, tx, req, answer); err != nil {
-		return Response{}, fmt.Errorf("commit the answer: %w", err)
+	// 3. Save the response, and commit. Only then may the client get it.
+	if err := s.complete(ctx, tx, req, response); err != nil {
+		return Response{}, fmt.Errorf("commit the response: %w", err)
 	}
-	return answer, nil
+	return response, nil
 }
 
-// claim tries to write the key's row. 'processing' never commits, so a crash leaves
-// no row. The two times say when the answer may be cleared. A batch is one round trip.
+// claim begins the transaction and tries to insert the key's row. The row is
+// 'processing' only inside this transaction, so a crash leaves no row behind.
 func (s *Store) claim(ctx context.Context, tx *transaction, req Request) (claimed bool, err error) {
-	var batch pgx.Batch
-	batch.BeginTx(pgx.TxOptions{IsoLevel: s.isolation}) // BEGIN
-	tx.queueTimeLimits(&batch)                          // so that a frozen server cannot keep the key
+	var batch pgx.Batch // The statements of a batch share one round trip.
+	batch.BeginTx(pgx.TxOptions{IsoLevel: s.config.Isolation})
+	tx.queueSafeguards(&batch) // Timeouts free the key if this server freezes, and the work cannot commit.
 
-	// The unique index on (caller, key) lets one copy in. But it would make a twin, a
-	// copy that overlaps this one, wait on a pooled connection. The lock is only
-	// tried, so a twin is turned away at once. If two keys share a hash, one is told
-	// to resend, and nothing worse.
+	// A twin is a copy of the request that arrives while this copy is still running.
+	// The unique index on (caller, key) would stop a twin, but the twin would wait for
+	// us and hold a connection meanwhile. So each copy first tries an advisory lock on a
+	// hash of the key. A twin does not get the lock, and inserts nothing at once. If two
+	// different keys have the same hash, one request is told to resend, which is harmless.
+	//
+	// expires_at and reap_after say when the stored response may be cleared.
 	batch.Queue(`/* claim the key */
 		INSERT INTO idempotency_keys (caller, key, fingerprint, state, expires_at, reap_after)
 		SELECT $1::text, $2::text, $3, 'processing', now() + $4, now() + $4
 		WHERE pg_try_advisory_xact_lock(hashtextextended($2, hashtextextended($1, 0)))
 		ON CONFLICT DO NOTHING`,
-		req.Caller, req.Key, req.Fingerprint, s.ttl,
+		req.Caller, req.Key, req.Fingerprint, s.config.TTL,
 	).Exec(func(tag pgconn.CommandTag) error {
 		claimed = tag.RowsAffected() == 1
 		return nil
 	})
 
-	// Last, because rolling back to a savepoint undoes all that came after it, locks too.
+	// A refusal rolls back to this savepoint. It comes after the claim, so the key's
+	// row and the lock survive that rollback.
 	batch.Queue(`SAVEPOINT claimed`)
 
-	err = tx.send(ctx, &batch)
+	err = tx.begin(ctx, &batch)
 	return claimed, err
 }
 
-// replay returns the answer of the copy that has the key. If it has none yet, that
-// copy is still running: its row stays invisible until it commits.
+// replay returns the stored response of the copy that claimed the key.
 func replay(ctx context.Context, tx *transaction, req Request) (Response, error) {
-	var first Stored
+	var first keyRow
 	var batch pgx.Batch
 	batch.Queue(`/* look up the key */
-		SELECT `+storedColumns+` FROM idempotency_keys WHERE caller = $1 AND key = $2`,
+		SELECT `+keyColumns+` FROM idempotency_keys WHERE caller = $1 AND key = $2`,
 		req.Caller, req.Key,
 	).QueryRow(first.scan)
 
-	// If the database has a standby, an answer is given only once that has it too.
-	// Otherwise a failover could lose an order that a client has been told of.
+	// If the database has a synchronous standby, a replay waits until the standby has
+	// the row too. Otherwise a failover could lose an order that the client has seen.
 	tx.queueWaitForStandby(&batch, req)
 
-	switch err := tx.sendAndCommit(ctx, &batch); {
+	switch err := commit(ctx, tx, &batch); {
 	case err != nil:
 		return Response{}, fmt.Errorf("look up the key: %w", err)
-	case !first.found:
+	case !first.found: // The other copy is still running, and we cannot see its row until it commits.
 		return Response{}, ErrInProgress
 	case !bytes.Equal(first.fingerprint, req.Fingerprint):
 		return Response{}, ErrKeyReused
-	case first.Expired: // an old answer is cleared, but its key is kept for ever
+	case first.Expired: // An old response is cleared, but its key is kept for ever.
 		return Response{Status: first.Status, Location: first.Location}, ErrKeyExpired
 	}
 	return first.asReplay()
 }
 
-// complete writes the answer on the key's row, and commits.
-func (s *Store) complete(ctx context.Context, tx *transaction, req Request, answer Response) error {
-	var batch pgx.Batch
-
-	// A refusal, which is an answer with a 4xx status, loses its writes but keeps the
-	// claim. So every later copy gets the same refusal. Either statement fails if the
-	// work has ended the transaction by itself, so the update cannot miss its row.
-	if answer.isRefusal() {
-		batch.Queue(`ROLLBACK TO SAVEPOINT claimed`)
-	} else {
-		batch.Queue(`RELEASE SAVEPOINT claimed`)
+// complete saves the response on the key's row, and commits.
+func (s *Store) complete(ctx context.Context, tx *transaction, req Request, response Response) error {
+	if err := response.validate(); err != nil { // Only a success or a refusal may be stored.
+		return err
 	}
-	batch.Queue(`/* save the answer */
-		UPDATE idempotency_keys
-		SET state = 'completed', status = $3, content_type = $4, location = $5, body = $6, header = $7,
-		    expires_at = clock_timestamp() + $8
-		WHERE caller = $1 AND key = $2`,
-		req.Caller, req.Key, answer.Status, answer.ContentType, answer.Location, answer.Body, encodeHeader(answer.Header), s.ttl)
-	return tx.sendAndCommit(ctx, &batch) // COMMIT, which waits for any standby
+	var batch pgx.Batch
+	if response.IsRefusal() {
+		tx.queueRollback(ctx, &batch, `ROLLBACK TO SAVEPOINT claimed`) // This undoes the work, and keeps the key.
+	}
+
+	// If the UPDATE found no row, the work would commit without its response. The
+	// division then fails, and PostgreSQL skips the COMMIT.
+	batch.Queue(`/* save the response */
+		WITH saved AS (
+			UPDATE idempotency_keys
+			SET state = 'completed', status = $3, content_type = $4, location = $5, body = $6, header = $7,
+			    expires_at = clock_timestamp() + $8
+			WHERE caller = $1 AND key = $2 AND state = 'processing'
+			RETURNING key
+		)
+		SELECT 1 / count(*) FROM saved`,
+		req.Caller, req.Key, response.Status, response.ContentType, response.Location, response.Body, response.encodedHeader(),
+		s.config.TTL)
+	return commit(ctx, tx, &batch)
+}
+
+// commit sends the batch, followed by COMMIT. The key, the work's writes and the
+// response all become visible at that moment, and all locks are released.
+func commit(ctx context.Context, tx *transaction, batch *pgx.Batch) error {
+	// An interrupted COMMIT has an unknown outcome. So it gets a full timeout of its
+	// own, even if the request's deadline is near.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tx.config.Timeout)
+	defer cancel()
+
+	tx.queueAllowCommit(batch)
+	if tx.hasStandby {
+		return tx.commitAndAwaitStandby(ctx, batch)
+	}
+	batch.Queue(`COMMIT`)
+	return tx.SendBatch(ctx, batch).Close()
 }

@@ -28,8 +28,6 @@ func TestTwinIsTurnedAwayAndThenReplayed(t *testing.T) {
 	assert.Equal(t, 1, b.rows("payments"))
 }
 
-// The shop makes none of the mistakes below, but a service that copies the package might.
-
 func TestMistakenWorkCommitsNothing(t *testing.T) {
 	b := newBank(t, 1)
 	raw := func(sql string, status int) func(pgx.Tx) (int, error) {
@@ -44,6 +42,10 @@ func TestMistakenWorkCommitsNothing(t *testing.T) {
 		"commits":                 func(tx pgx.Tx) (int, error) { return 201, tx.Commit(t.Context()) },
 		"rolls back":              func(tx pgx.Tx) (int, error) { return 201, tx.Rollback(t.Context()) },
 		"ignores an error":        raw(`SELECT 1 / 0`, 201),
+		"sends COMMIT":            raw(`COMMIT`, 201),
+		"commits, starts again":   raw(`COMMIT AND CHAIN`, 201),
+		"deletes its key":         raw(`DELETE FROM idempotency_keys`, 201),
+		"hides its key":           raw(`CREATE TEMP TABLE idempotency_keys (LIKE idempotency_keys); DISCARD PLANS`, 201),
 		"sends ROLLBACK":          raw(`ROLLBACK`, 201),
 		"sends ROLLBACK, refuses": raw(`ROLLBACK`, 422),
 		"starts again":            raw(`ROLLBACK; BEGIN; INSERT INTO payments DEFAULT VALUES`, 201),
@@ -56,19 +58,6 @@ func TestMistakenWorkCommitsNothing(t *testing.T) {
 		assert.Error(t, err, mistake)
 		require.Zero(t, b.rows("payments")+b.rows("idempotency_keys"), mistake)
 	}
-}
-
-// What it committed cannot be undone, but it is not called a success, and not repeated.
-func TestWorkThatSendsCommitRunsOnce(t *testing.T) {
-	b := newBank(t, 1)
-	for range 2 {
-		_, err := b.do("K", func(ctx context.Context, tx pgx.Tx) (idempotency.Response, error) {
-			defer tx.Exec(ctx, `COMMIT`)
-			return pay(ctx, tx)
-		})
-		assert.Error(t, err)
-	}
-	assert.Equal(t, 1, b.rows("payments"))
 }
 
 func TestKeptTransactionIsClosed(t *testing.T) {

@@ -13,11 +13,11 @@ import (
 // KeyHeader is the request header that carries the key.
 const KeyHeader = "Idempotency-Key"
 
-// maxKeyLength is ample for a UUID with a prefix, and keeps index entries small.
+// maxKeyLength leaves room for a UUID with a prefix, and keeps index entries small.
 const maxKeyLength = 255
 
-// The errors of [ParseKey]. ErrKeyInvalid is wrapped with its cause, in words
-// that are fit to show to the client.
+// The errors of [ParseKey]. ErrKeyInvalid is wrapped with its cause, and the client
+// may see that text.
 var (
 	ErrKeyMissing = errors.New("the Idempotency-Key header is missing")
 	ErrKeyInvalid = errors.New("the Idempotency-Key header is not valid")
@@ -26,8 +26,8 @@ var (
 // ParseKey returns the request's key. A bare key (abc) and a structured-field
 // string ("abc", or "abc";v=1) are the same key.
 //
-// It refuses what a client sends by accident. Such a value would differ between
-// two tries of one request, or be shared by all of that client's requests.
+// It refuses values that a client sends by accident, such as "undefined". Such a value
+// protects nothing: it changes between two attempts, or all requests share it.
 func ParseKey(header http.Header) (string, error) {
 	lines := header.Values(KeyHeader)
 	if len(lines) == 0 {
@@ -66,16 +66,17 @@ func ParseKey(header http.Header) (string, error) {
 var (
 	template = regexp.MustCompile(`\{\{|[$#]\{\w+\}|^(\$[a-zA-Z_]+|%\w+%|\{[a-zA-Z_]+\})$`)
 	unset    = regexp.MustCompile(`^(?i:null|nil|none|nan|<nil>|<null>|\(null\)|<no value>|Optional\.empty|0{32}|0{8}(-0{4}){3}-0{12}|` +
-		`([a-z]+[-_:])?(undefined|\[object \w+\]))$`) // the last two also after a fixed prefix
+		`([a-z]+[-_:])?(undefined|\[object \w+\]))$`) // The last two may follow a prefix, as in order-undefined.
 )
 
-// repeats reports whether line is one value several times, which is how fetch and
-// many proxies send a header that was set twice.
+// repeats reports whether line is the same value several times, such as "K, K". That is
+// how fetch and many proxies send a header that was set twice.
 func repeats(line string) bool {
 	if !strings.Contains(line, ",") {
 		return false
 	}
-	// A text repeats itself exactly if it is found inside two copies of itself.
+	// Write the text twice, and remove the first and the last character. The text is
+	// still in there only if it consists of a repeated part.
 	list := strings.ReplaceAll(line, ", ", ",") + ","
 	return strings.Trim(list, ",") != "" && len(list) < 4*maxKeyLength && strings.Contains((list + list)[1:2*len(list)-1], list)
 }

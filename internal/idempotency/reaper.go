@@ -6,15 +6,15 @@ import (
 	"time"
 )
 
-// reapBatch keeps each update to milliseconds, which is as long as a resend of one
-// of those keys can be made to wait.
+// reapBatch keeps each update down to milliseconds. A resend of one of those keys may
+// have to wait for the update.
 const reapBatch = 1000
 
-// Reap clears the bodies and headers of expired answers until ctx ends. They hold
-// the personal data, and most of the bytes. The keys stay, so that no resend can ever
-// run again. Every server may run it.
+// Reap clears the bodies and headers of expired responses, until ctx ends. They hold
+// the personal data, and most of the bytes. The keys stay, so no resend can ever run
+// again. Every server may run it.
 func (s *Store) Reap(ctx context.Context, log *slog.Logger) {
-	ticker := time.NewTicker(min(max(s.ttl, 100*time.Millisecond), time.Minute))
+	ticker := time.NewTicker(min(max(s.config.TTL, 100*time.Millisecond), time.Minute))
 	defer ticker.Stop()
 
 	for {
@@ -24,19 +24,19 @@ func (s *Store) Reap(ctx context.Context, log *slog.Logger) {
 		case <-ticker.C:
 		}
 		if err := s.clearExpired(ctx); err != nil && ctx.Err() == nil {
-			log.WarnContext(ctx, "could not clear expired answers; will try again", "error", err)
+			log.WarnContext(ctx, "could not clear expired responses; will try again", "error", err)
 		}
 	}
 }
 
-// clearExpired goes on while batches come back full, to keep up with any rate of requests.
+// clearExpired repeats while its batches are full, so it keeps up with any rate of requests.
 //
-// Each batch starts where the last one ended. While a snapshot is open, as in a
-// backup, the index keeps its old entries, and each batch would read them all again.
+// Each batch starts where the last one ended. While a backup or another old snapshot is
+// open, the index keeps the entries of cleared rows, and each batch would read them again.
 func (s *Store) clearExpired(ctx context.Context) (err error) {
 	from := time.Unix(0, 0)
 	for cleared := reapBatch; cleared == reapBatch && err == nil; {
-		batch, cancel := context.WithTimeout(ctx, s.timeout)
+		batch, cancel := context.WithTimeout(ctx, s.config.Timeout)
 		// SKIP LOCKED lets several servers share the work.
 		err = s.pool.QueryRow(batch, `
 			WITH expired AS MATERIALIZED (

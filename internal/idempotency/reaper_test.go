@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"sync"
 	"testing"
 	"time"
@@ -26,33 +25,6 @@ func (b *bank) reapUntil(left int) {
 		idempotency.NewStore(b.pool, idempotency.Config{TTL: time.Millisecond}).Reap(ctx, slog.Default())
 	})
 	require.Eventually(b.t, func() bool { return b.rows("idempotency_keys WHERE expires_at IS NOT NULL") == left }, time.Minute, 20*time.Millisecond)
-}
-
-func TestOnlyTheAnswerExpires(t *testing.T) {
-	b := newBank(t, 2)
-	handler := func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Location", "/payments/1")
-		w.Header().Set("X-Private", "1")
-		w.WriteHeader(http.StatusCreated)
-		fmt.Fprint(w, "private")
-	}
-	b.serve(handler)
-	b.expect("201", "POST /pay", "live", "")
-
-	var outcome idempotency.Outcome
-	b.configure(idempotency.Config{TTL: 86400, Observe: func(_ *http.Request, o idempotency.Outcome) { outcome = o }}) // meant as seconds
-	b.serve(handler)
-	b.expect("201", "POST /pay", "K", "")
-	b.expect("201 replayed", "POST /pay", "K", "")
-	b.reapUntil(1)
-
-	assert.Contains(t, b.expect("422 idempotency_key_expired", "POST /pay", "K", "").body,
-		`"retryable":false,"first_status":201,"first_location":"/payments/1"`)
-	assert.Equal(t, idempotency.KeyExpired, outcome)
-	b.expect("422 idempotency_key_reused", "POST /pay", "K", "another")
-	b.expect("201 replayed", "POST /pay", "live", "")
-	assert.Equal(t, 2, b.rows("payments"))
-	assert.Equal(t, 1, b.rows("idempotency_keys WHERE body IS NOT NULL OR header IS NOT NULL"))
 }
 
 func TestCallerThatKnowsOnlyReusedKeysDoesNotResendAnExpiredOne(t *testing.T) {

@@ -1,46 +1,44 @@
 package idempotency
 
 import (
+	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
-	"slices"
-	"strings"
 )
 
-// ReplayedHeader marks an answer that was stored by an earlier request.
+// ReplayedHeader marks a response that an earlier request stored.
 const ReplayedHeader = "Idempotent-Replayed"
 
-// Response is an HTTP answer as a value, so that it can be stored before it is sent.
+// Response is an HTTP response as a value, so that it can be stored before it is sent.
 type Response struct {
 	Status      int
 	ContentType string
 	Location    string
 	Body        []byte
-	Replayed    bool // set by [Store.Do]
+	Header      http.Header // any other headers
+	Replayed    bool        // set by [Store.Do]
 
-	// Header has any other headers. A replay leaves out Set-Cookie, Date, and
-	// those that belong to one connection.
-	Header http.Header
-
-	outsideTx bool // a 500 that is stored, because running the work again would write again
+	// StoreFailure allows a 5xx status to be stored like a success. The middleware sets it
+	// when a handler has written outside the transaction, so that no resend writes again.
+	StoreFailure bool
 }
 
-func (r Response) isRefusal() bool { return r.Status >= 400 && !r.outsideTx }
+// IsRefusal reports whether the status is 4xx.
+func (r Response) IsRefusal() bool { return r.Status >= 400 && r.Status < 500 }
+
+// validate rejects a 5xx. It tells the client to resend, so if it were stored, the
+// client would get it again for ever.
+func (r Response) validate() error {
+	if r.Status < 200 || (r.Status >= 500 && !r.StoreFailure) {
+		return fmt.Errorf("the work returned status %d, which is neither a success nor a refusal", r.Status)
+	}
+	return nil
+}
 
 // Write sends the response.
 func (r Response) Write(w http.ResponseWriter) {
-	for name, values := range r.Header {
-		switch mark, bare := name[:min(1, len(name))], name[min(1, len(name)):]; mark {
-		case addTo:
-			w.Header()[bare] = append(w.Header()[bare], values...)
-		case remove:
-			delete(w.Header(), bare)
-		case withhold:
-			w.Header()[bare] = nil
-		default:
-			w.Header()[name] = values
-		}
-	}
+	maps.Copy(w.Header(), r.Header)
 	if r.ContentType != "" {
 		w.Header().Set("Content-Type", r.ContentType)
 	}
@@ -51,53 +49,17 @@ func (r Response) Write(w http.ResponseWriter) {
 		w.Header().Set(ReplayedHeader, "true")
 	}
 	w.WriteHeader(r.Status)
-	_, _ = w.Write(r.Body) // a client that has gone will resend
+	_, _ = w.Write(r.Body) // A client that has gone will resend.
 }
 
-// A header takes the place of one that outer middleware has set, unless its name
-// starts with one of these marks. They are stored with the answer.
-const (
-	addTo    = "+" // its values go after the outer ones
-	remove   = "-"
-	withhold = "!" // it is removed, and net/http adds none of its own
-)
+// encodedHeader returns the headers in the form of a URL's query. That form keeps every
+// byte, which JSON and a plain text column would not.
+func (r Response) encodedHeader() string { return url.Values(r.Header).Encode() }
 
-// unstored are the headers that a replay must not repeat, and the two that have
-// columns of their own.
-var unstored = []string{
-	"Set-Cookie", "Date",
-	"Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection", "TE", "Trailer", "Transfer-Encoding", "Upgrade",
-	"Content-Type", "Location",
-}
-
-// encodeHeader returns the headers to store. The encoding of a URL's query keeps
-// every byte, which neither JSON nor a text column would.
-func encodeHeader(header http.Header) string {
-	hopByHop := listed(header, "Connection")
-	stored := url.Values{}
-	for name, values := range header {
-		isName := func(other string) bool {
-			return strings.EqualFold(strings.TrimPrefix(name, addTo), other)
-		}
-		if !slices.ContainsFunc(unstored, isName) && !slices.ContainsFunc(hopByHop, isName) {
-			stored[name] = values
-		}
-	}
-	return stored.Encode()
-}
-
-// listed returns the names of the headers that the header called name lists.
-func listed(header http.Header, name string) (names []string) {
-	for _, item := range strings.FieldsFunc(strings.Join(header[name], ","), func(r rune) bool { return r == ',' || r == ' ' }) {
-		names = append(names, http.CanonicalHeaderKey(item))
-	}
-	return names
-}
-
-func decodeHeader(stored string) (http.Header, error) {
-	if stored == "" {
+func decodeHeader(encoded string) (http.Header, error) {
+	if encoded == "" {
 		return nil, nil
 	}
-	values, err := url.ParseQuery(stored)
+	values, err := url.ParseQuery(encoded)
 	return http.Header(values), err
 }

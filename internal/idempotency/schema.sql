@@ -5,21 +5,21 @@ CREATE TABLE IF NOT EXISTS idempotency_keys (
     key          text COLLATE "C" NOT NULL,
     fingerprint  bytea NOT NULL,
 
-    -- 'processing' inside the transaction that claimed the key, and 'completed'
-    -- by the time that anybody else can see the row.
+    -- The state is 'processing' inside the transaction that claimed the key. It is
+    -- 'completed' by the time that any other connection can see the row.
     state        text NOT NULL,
 
-    -- The first answer. header has its other headers, encoded as a URL's query is.
+    -- The first response. header holds its other headers, in the form of a URL's query.
     status       smallint,
     content_type text,
     location     text,
     body         bytea,
     header       text,
 
-    -- The answer expires a fixed time after it was given. Reap finds it by
-    -- reap_after, which storing the answer does not change, so that the update
-    -- writes no index entry. It then sets these two, content_type, body and
-    -- header to null. The row itself stays for ever.
+    -- expires_at counts from the response, and says when it may be cleared. reap_after
+    -- counts from the claim, and is what the reaper's index holds. Saving the response
+    -- changes only expires_at, so that update does not have to write to an index.
+    -- The reaper sets both times, content_type, body and header to null. The row stays.
     expires_at   timestamptz,
     reap_after   timestamptz,
 

@@ -9,13 +9,13 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 )
 
-// With a synchronous standby, COMMIT first writes on the primary and then waits for
-// the standby. If that wait is cut short, the primary shows an answer that a
-// failover would lose. This file keeps such an answer from reaching a client.
+// With a synchronous standby, COMMIT first writes on the primary, and then waits for
+// the standby. If that wait is cancelled, the primary has a response that a failover
+// would lose. This file keeps such a response from reaching a client.
 
-// queueWaitForStandby has the next COMMIT wait until the standby has the key's
-// answer, if there is one. PostgreSQL waits only for a transaction that wrote, so
-// this one writes an empty message to the log.
+// queueWaitForStandby makes a replay's COMMIT wait until the standby has the key's
+// row. PostgreSQL waits only for a transaction that wrote something, so this writes an
+// empty message to the write-ahead log.
 func (tx *transaction) queueWaitForStandby(batch *pgx.Batch, req Request) {
 	if tx.hasStandby {
 		batch.Queue(`/* wait for a standby */
@@ -24,10 +24,14 @@ func (tx *transaction) queueWaitForStandby(batch *pgx.Batch, req Request) {
 	}
 }
 
-// commitConfirmed commits, and fails if the wait for the standby was cancelled.
-// PostgreSQL then only warns, and reports success. This reads the reply itself,
-// because pgx shows warnings only to a hook of the pool, which is not ours to set.
-func commitConfirmed(ctx context.Context, conn *pgconn.PgConn) (failure error) {
+// commitAndAwaitStandby sends the batch and COMMIT, and fails if the wait for the standby
+// is cancelled. PostgreSQL then reports success, with only a warning. pgx shows warnings
+// only to a hook of the pool, which belongs to our caller, so this reads the reply itself.
+func (tx *transaction) commitAndAwaitStandby(ctx context.Context, batch *pgx.Batch) (failure error) {
+	if err := tx.SendBatch(ctx, batch).Close(); err != nil {
+		return err
+	}
+	conn := tx.conn.Conn().PgConn()
 	conn.Frontend().Send(&pgproto3.Query{String: `SET LOCAL client_min_messages = warning; COMMIT`})
 	err := conn.Frontend().Flush()
 	for err == nil {
@@ -35,7 +39,7 @@ func commitConfirmed(ctx context.Context, conn *pgconn.PgConn) (failure error) {
 		reply, err = conn.ReceiveMessage(ctx)
 		switch reply := reply.(type) {
 		case *pgproto3.NoticeResponse:
-			if reply.Routine == waitsForStandby {
+			if reply.Routine == StandbyWaitRoutine {
 				failure = &pgconn.PgError{Severity: "ERROR", Code: "57014", Message: reply.Message}
 			}
 		case *pgproto3.ErrorResponse:
@@ -45,7 +49,8 @@ func commitConfirmed(ctx context.Context, conn *pgconn.PgConn) (failure error) {
 		}
 	}
 
-	// PostgreSQL does not notice a closed connection while it waits for a standby.
+	// PostgreSQL does not notice a closed connection while it waits for a standby, and
+	// would keep the transaction's locks. So the wait is cancelled first.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	if !conn.IsClosed() {
@@ -55,14 +60,6 @@ func commitConfirmed(ctx context.Context, conn *pgconn.PgConn) (failure error) {
 	return err
 }
 
-// waitsForStandby names the warning's source, since its text depends on the server's language.
-const waitsForStandby = "SyncRepWaitForLSN"
-
-// FailUnconfirmedCommit does the same for your transactions that have no key, if it is
-// a pool's ConnConfig.OnNotice. It closes the connection whose wait for the standby
-// was cancelled, so that COMMIT ends with an error. A [Store] does not need it.
-func FailUnconfirmedCommit(conn *pgconn.PgConn, notice *pgconn.Notice) {
-	if notice.Routine == waitsForStandby {
-		_ = conn.Close(context.Background())
-	}
-}
+// StandbyWaitRoutine is the function in PostgreSQL that sends that warning. We recognise
+// the warning by this name, because its text depends on the server's language.
+const StandbyWaitRoutine = "SyncRepWaitForLSN"

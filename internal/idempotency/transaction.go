@@ -2,39 +2,39 @@ package idempotency
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// This file keeps the transaction of do.go safe from what can happen around it:
-// a client that hangs up, a server that freezes, overload, and PgBouncer.
+// This file protects the transaction of do.go from what can happen around it: a
+// client that hangs up, a server that freezes, overload, and mistakes in the work.
 
-// A transaction has its connection from takeConnection until close.
+// A transaction holds one connection, from acquireConnection until release.
 type transaction struct {
 	pgx.Tx // nil before BEGIN
 
+	config     Config
 	conn       *pgxpool.Conn
 	cancel     context.CancelFunc
-	timeout    time.Duration
-	guard      guard
-	hasStandby bool // commits wait for a synchronous one
+	hasStandby bool // Commits wait for a synchronous standby.
+	released   sync.Once
 }
 
-// takeConnection also returns the work's context. That ends at the request's
-// deadline, but not when the client hangs up, whose resend can then be a replay.
-// Abandoning the work would also cost pgx the connection, and under load the
-// reconnecting makes more clients hang up, until no request finishes at all.
-func (s *Store) takeConnection(ctx context.Context) (*transaction, context.Context, error) {
+// acquireConnection also returns the context for the work. That context ends at the
+// request's deadline, but not when the client hangs up. The work then finishes, and
+// the client's resend gets a replay. To interrupt a statement, pgx would have to close
+// the connection. Under load, the reconnecting would make even more clients hang up.
+func (s *Store) acquireConnection(ctx context.Context) (*transaction, context.Context, error) {
 	deadline, ok := ctx.Deadline()
 	if !ok {
-		deadline = time.Now().Add(s.timeout)
+		deadline = time.Now().Add(s.config.Timeout)
 	}
-	// Most of the time is kept for the work. If a request could wait until its
-	// deadline, then under overload each would get its connection just too late.
+	// Most of the time is kept for the work. If a request could wait until its deadline,
+	// then under overload every request would get its connection too late to use it.
 	waiting, stop := context.WithTimeout(ctx, time.Until(deadline)/4)
 	defer stop()
 	conn, err := s.pool.Acquire(waiting)
@@ -42,109 +42,98 @@ func (s *Store) takeConnection(ctx context.Context) (*transaction, context.Conte
 		return nil, nil, fmt.Errorf("acquire a connection: %w", err)
 	}
 	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline)
-	return &transaction{conn: conn, cancel: cancel, timeout: s.timeout}, ctx, nil
+	return &transaction{config: s.config, conn: conn, cancel: cancel}, ctx, nil
 }
 
-// queueTimeLimits has PostgreSQL free the key on its own if this server freezes or
-// dies. It also has COMMIT wait for the disk, even on a database that is set not to.
-// The settings are local to the transaction, the only kind that survives PgBouncer.
-func (tx *transaction) queueTimeLimits(batch *pgx.Batch) {
+// queueSafeguards adds the statements that follow BEGIN. They last only as long as the
+// transaction, so they also work behind PgBouncer.
+func (tx *transaction) queueSafeguards(batch *pgx.Batch) {
+	// The timeouts make PostgreSQL free the key if this server freezes or dies. The last
+	// line makes COMMIT wait for the disk, even if the database is set not to.
 	batch.Queue(`/* set time limits */
 		SELECT current_setting('synchronous_standby_names') <> '',
 		       set_config('statement_timeout', $1, true),
 		       set_config('idle_in_transaction_session_timeout', $2, true),
 		       set_config('client_connection_check_interval', '200ms', true),
 		       CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`,
-		milliseconds(tx.timeout), milliseconds(tx.timeout/2),
+		milliseconds(tx.config.Timeout), milliseconds(tx.config.Timeout/2),
 	).QueryRow(func(row pgx.Row) error { return row.Scan(&tx.hasStandby, nil, nil, nil, nil) })
+
+	// If the work committed, the points would move while the key had no response.
+	// PostgreSQL runs the query of a WITH HOLD cursor during COMMIT, and this query always
+	// fails. So every COMMIT turns into a rollback until queueAllowCommit closes the cursor.
+	batch.Queue(`/* forbid an early commit */
+		DECLARE commit_guard CURSOR WITH HOLD FOR SELECT current_setting('the work must not commit the transaction of its key')`)
+
+	if tx.config.AfterBegin != "" {
+		batch.Queue(tx.config.AfterBegin)
+	}
 }
 
-// send sends the batch that starts with BEGIN, in one round trip.
-func (tx *transaction) send(ctx context.Context, batch *pgx.Batch) error {
+// queueAllowCommit closes the cursor of queueSafeguards. If the work has rolled the
+// transaction back, there is no cursor. The statement then fails, and nothing commits.
+func (tx *transaction) queueAllowCommit(batch *pgx.Batch) {
+	batch.Queue(`/* allow the commit */ CLOSE commit_guard`)
+}
+
+// begin sends the batch that starts with BEGIN.
+func (tx *transaction) begin(ctx context.Context, batch *pgx.Batch) error {
 	results := tx.conn.SendBatch(ctx, batch)
 	tx.Tx = results.Tx()
-	return unfitCaller(results.Close())
+	return results.Close()
 }
 
-// sendAndCommit sends a batch and COMMIT, which PostgreSQL skips if a statement
-// fails. They get a full timeout of their own, however little the request has left:
-// an interrupted COMMIT can leave an order that only the primary has.
-func (tx *transaction) sendAndCommit(ctx context.Context, batch *pgx.Batch) (err error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tx.timeout)
-	defer cancel()
-	defer func() { err = tx.explain(err) }()
-
-	// After a failed statement, PostgreSQL prepares nothing until it has rolled back.
-	// So the batch's first statement, which ends the savepoint, goes ahead alone.
-	if tx.status() == failed {
-		if _, err := tx.Exec(ctx, batch.QueuedQueries[0].SQL); err != nil {
-			return err
-		}
-		batch.QueuedQueries = batch.QueuedQueries[1:]
+// queueRollback starts a batch with a rollback to a savepoint. After a failed statement,
+// PostgreSQL cannot prepare a batch at all, so in that case the rollback goes first, alone.
+func (tx *transaction) queueRollback(ctx context.Context, batch *pgx.Batch, rollback string) {
+	if tx.status() != statusFailed {
+		batch.Queue(rollback)
+		return
 	}
-	if !tx.hasStandby {
-		batch.Queue(`COMMIT`)
-		return tx.SendBatch(ctx, batch).Close()
-	}
-	if err := tx.SendBatch(ctx, batch).Close(); err != nil {
-		return err
-	}
-	return commitConfirmed(ctx, tx.conn.Conn().PgConn())
+	_, _ = tx.Exec(ctx, rollback) // If this fails, so does the batch.
 }
 
-const errPaused = mistake("the work paused between two statements for over half of Config.Timeout, and PostgreSQL ended " +
-	"its transaction; make a slow call outside the transaction, as outside-calls.md shows")
-
-// explain names the real cause of an error that looks like a database that is away.
-func (tx *transaction) explain(err error) error {
-	if err != nil && !errors.As(err, new(mistake)) {
-		tx.guard.locked(func() {
-			if tx.guard.longestPause >= tx.timeout/2 && Unavailable(err) {
-				err = fmt.Errorf("%w: %w", errPaused, err)
-			}
-		})
-	}
-	return err
-}
-
-// close rolls back if need be, and returns the connection to the pool.
-func (tx *transaction) close(ctx context.Context) {
-	var running, largeObjects bool
-	tx.guard.locked(func() { tx.guard.ended, running, largeObjects = true, tx.guard.running, tx.guard.largeObjects })
+// release rolls back an open transaction, and returns the connection to the pool.
+func (tx *transaction) release(ctx context.Context) {
 	tx.cancel()
-	if running {
-		// Another goroutine may be inside pgx, so only the socket is safe to touch.
-		_ = tx.conn.Hijack().PgConn().Conn().Close()
-		return
-	}
-	defer tx.release()
-
-	if tx.status() == idle {
-		// pgx has not seen the COMMIT in the batch, and would let a handle that the
-		// work kept write in somebody else's transaction. With ctx cancelled, this
-		// sends nothing, and only marks tx as closed.
-		if largeObjects {
-			_ = tx.Commit(ctx)
+	tx.released.Do(func() {
+		tx.finish(ctx)
+		if tx.conn.Conn().IsClosed() {
+			tx.conn.Hijack() // The pool would keep the slot until a dead server confirmed the close.
+		} else {
+			tx.conn.Release()
 		}
-		return
-	}
-	// On a cancelled context pgx would discard a healthy connection. A rollback
-	// takes microseconds, so after a second the connection is not worth saving.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	_ = tx.Rollback(ctx) // on failure pgx closes the connection, which rolls back too
+	})
 }
 
-func (tx *transaction) release() {
-	if tx.conn.Conn().IsClosed() {
-		tx.conn.Hijack() // frees its place now; the pool would first wait for a goodbye
-		return
+func (tx *transaction) finish(ctx context.Context) {
+	if tx.status() != statusIdle {
+		// With a cancelled context, pgx would close a healthy connection. A rollback takes
+		// microseconds, so after a second the connection is not worth keeping.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_ = tx.Rollback(ctx) // If this fails, pgx closes the connection, which also rolls back.
+	} else if tx.Tx != nil {
+		// pgx has not noticed the COMMIT in the batch. If the work kept tx, it could write
+		// in a later request's transaction. ctx is cancelled, so this sends nothing, and
+		// only marks tx as closed.
+		_ = tx.Commit(ctx)
 	}
-	tx.conn.Release()
 }
 
-// PostgreSQL's marks for a connection with no transaction, and with one in which a statement has failed.
-const idle, failed = 'I', 'E'
+// Abandon closes the connection of a transaction that [Work] was given, which rolls it back.
+// The work must then return an error. Abandon touches only the socket, so it is safe
+// even while another goroutine is using tx.
+func Abandon(tx pgx.Tx) {
+	t := tx.(*transaction)
+	t.released.Do(func() { _ = t.conn.Hijack().PgConn().Conn().Close() })
+}
+
+// PostgreSQL reports one of these after each statement.
+const (
+	statusIdle   = 'I' // There is no transaction.
+	statusFailed = 'E' // A statement of the transaction has failed.
+)
 
 func (tx *transaction) status() byte { return tx.conn.Conn().PgConn().TxStatus() }
 

@@ -10,14 +10,14 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// Unavailable reports whether err means that the database was away, busy or
-// too slow, and not that something is wrong with the code.
+// Unavailable reports whether err is a transient error: the database was down, busy or
+// too slow. A resend may then succeed. Any other error points to a bug.
 func Unavailable(err error) bool {
-	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok || errors.Is(err, errOutlived) {
+	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
 		return true
 	}
 	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
-		for _, prefix := range passingStates {
+		for _, prefix := range transientStates {
 			if strings.HasPrefix(pgErr.Code, prefix) {
 				return true
 			}
@@ -29,8 +29,8 @@ func Unavailable(err error) bool {
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
-// passingStates are the SQLSTATE codes and classes that waiting may cure.
-var passingStates = []string{
+// transientStates are the SQLSTATE codes and classes of transient errors.
+var transientStates = []string{
 	"08",    // connection lost
 	"25006", // read-only: a failover is under way
 	"25P03", // idle in a transaction for too long

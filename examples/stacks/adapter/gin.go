@@ -7,7 +7,7 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/pkg/idempotency"
 )
 
 // Gin is [idempotency.Store.Middleware] for gin. The usual adapter for net/http

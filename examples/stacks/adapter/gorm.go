@@ -5,7 +5,7 @@ import (
 
 	"gorm.io/gorm"
 
-	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/pkg/idempotency"
 )
 
 // GORM returns db with its settings and hooks, but in this request's transaction.

@@ -60,7 +60,7 @@ func (o weakOrder) lookUpThenSave(ctx context.Context) (web.Response, error) {
 	if err != nil || answer.Status != http.StatusCreated {
 		return answer, err
 	}
-	_, err = o.pool.Exec(ctx, `/* save the answer */
+	_, err = o.pool.Exec(ctx, `/* save the response */
 		INSERT INTO demo_keys (caller, key, state, status, content_type, location, body, expires_at)
 		VALUES ($1, $2, 'completed', $3, $4, $5, $6, now() + '1 day')
 		ON CONFLICT DO NOTHING`,
@@ -94,7 +94,7 @@ func (o weakOrder) processingFirst(ctx context.Context) (web.Response, error) {
 		}
 		return web.Response{}, err
 	}
-	_, err = o.pool.Exec(ctx, `/* save the answer */
+	_, err = o.pool.Exec(ctx, `/* save the response */
 		UPDATE demo_keys
 		SET state = 'completed', status = $3, content_type = $4, location = $5, body = $6, expires_at = now() + '1 day'
 		WHERE caller = $1 AND key = $2`,

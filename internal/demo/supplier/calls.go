@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"example.com/pointshop/internal/demo/trace"
-	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/pkg/idempotency"
 )
 
 // A Call is one request from the shop to the supplier. It never holds the voucher's code.

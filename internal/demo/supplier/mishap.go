@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"example.com/pointshop/internal/demo/proxy"
-	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/pkg/idempotency"
 )
 
 // A Mishap is a way in which the supplier goes wrong.

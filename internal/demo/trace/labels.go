@@ -21,7 +21,6 @@ var bare = []struct{ start, label string }{
 	{"ROLLBACK TO", "undo the work, keep the key"},
 	{"ROLLBACK", "ROLLBACK"},
 	{"SAVEPOINT", "set a savepoint"},
-	{"RELEASE", "release the savepoint"},
 }
 
 // labelOf returns the name that a statement gives itself, in a comment at its start.
@@ -59,7 +58,7 @@ var results = map[string]struct{ some, none string }{
 	"commit the key as processing": {"this copy has the key", "the key has a row already"},
 	"look up the key":              {"found", "no row"},
 	"look for the key's lock":      {"a lock is held", "no lock"},
-	"save the answer":              {"", "too late"},
+	"save the response":            {"", "too late"},
 	"wait for a standby":           {"", "there is none"},
 	lockAccount:                    {"", "no row"},
 	"open the account":             {"", "another request has opened it"},

@@ -6,6 +6,8 @@ import (
 	"net/http"
 
 	"github.com/jackc/pgx/v5"
+
+	core "example.com/pointshop/internal/idempotency"
 )
 
 // Middleware runs each POST and PATCH under its idempotency key, and passes other
@@ -37,9 +39,9 @@ func (s *Store) Middleware(caller func(*http.Request) string) func(http.Handler)
 					// as echo's does. The client would then hear net/http's 200.
 					w.WriteHeader(http.StatusInternalServerError)
 				}
-				s.observe(r, outcome)
+				s.config.Observe(r, outcome)
 			}()
-			run := &handlerRun{next: next, w: w, r: r, keyless: s.keyOptional && !hasKey(r)}
+			run := &handlerRun{next: next, w: w, r: r, keyless: s.config.KeyOptional && !hasKey(r)}
 			answer, err := s.serve(run, caller(r))
 			if errors.Is(err, errUndecided) {
 				answer = run.answer
@@ -64,7 +66,7 @@ func (s *Store) serve(run *handlerRun, caller string) (Response, error) {
 	switch {
 	case run.keyless:
 	case caller == "":
-		return Response{}, errNoCaller
+		return Response{}, core.ErrNoCaller
 	case keyErr != nil:
 		return Response{}, keyErr
 	}
@@ -86,3 +88,5 @@ func (s *Store) serve(run *handlerRun, caller string) (Response, error) {
 	}
 	return s.Do(run.r.Context(), Request{Caller: caller, Key: key, Fingerprint: fingerprint}, work)
 }
+
+func hasKey(r *http.Request) bool { return len(r.Header.Values(KeyHeader)) > 0 }

@@ -25,9 +25,9 @@ func (s *Store) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error)
 	}
 	control := http.NewResponseController(w)
 	server, _ := r.Context().Value(http.ServerContextKey).(*http.Server)
-	setsDeadline := server != nil && (server.ReadTimeout <= 0 || server.ReadTimeout > s.timeout)
+	setsDeadline := server != nil && (server.ReadTimeout <= 0 || server.ReadTimeout > s.config.Timeout)
 	if setsDeadline {
-		err := control.SetReadDeadline(time.Now().Add(s.timeout))
+		err := control.SetReadDeadline(time.Now().Add(s.config.Timeout))
 		if err != nil && server.ReadTimeout <= 0 {
 			s.warnOnce.Do(func() {
 				slog.ErrorContext(r.Context(), "idempotency: outer middleware hides the connection, so a stalled upload never ends; set the server's ReadTimeout")

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"example.com/pointshop/internal/idempotency"
+	"example.com/pointshop/pkg/idempotency"
 )
 
 // everyWayToWrite makes a payment with this id through each method of a pgx.Tx, and ignores the error.
@@ -39,15 +39,6 @@ var everyWayToWrite = map[string]func(ctx context.Context, tx pgx.Tx, id any){
 }
 
 const insertPayment = `INSERT INTO payments VALUES ($1) RETURNING id`
-
-// payThen makes one payment, calls rest, and answers with status whatever has happened.
-func payThen(status int, rest func(context.Context, pgx.Tx)) idempotency.Work {
-	return func(ctx context.Context, tx pgx.Tx) (idempotency.Response, error) {
-		pay(ctx, tx)
-		rest(ctx, tx)
-		return idempotency.Response{Status: status}, nil
-	}
-}
 
 func TestStatementLostToAContextCommitsNothing(t *testing.T) {
 	b := newBank(t, 1)
@@ -143,4 +134,13 @@ func TestConnectionThatIsStillInUseNeverReturnsToThePool(t *testing.T) {
 	}))
 	assert.ErrorContains(t, err, "close its rows first")
 	b.expectNothing()
+}
+
+// payThen makes one payment, calls rest, and answers with status whatever has happened.
+func payThen(status int, rest func(context.Context, pgx.Tx)) idempotency.Work {
+	return func(ctx context.Context, tx pgx.Tx) (idempotency.Response, error) {
+		pay(ctx, tx)
+		rest(ctx, tx)
+		return idempotency.Response{Status: status}, nil
+	}
 }

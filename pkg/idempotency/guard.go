@@ -22,7 +22,6 @@ type guard struct {
 	spoiled error // why no answer may be stored
 	unsent  error // why no success may be stored
 
-	largeObjects bool // the work has pgx's handle for them
 	idleSince    time.Time
 	longestPause time.Duration
 }

@@ -9,6 +9,8 @@ import (
 	"os"
 
 	"github.com/go-json-experiment/json"
+
+	core "example.com/pointshop/internal/idempotency"
 )
 
 const errAnswerTooLarge = mistake("the answer is larger than 1 MiB, and cannot be stored")
@@ -19,16 +21,16 @@ func problemFor(ctx context.Context, first Response, err error) Response {
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 
 	switch {
-	case errors.Is(err, errNoCaller):
+	case errors.Is(err, core.ErrNoCaller):
 		return final(401, "unauthenticated", "Sign in, then resend the request with the same key.")
-	case errors.Is(err, errUnfitCaller):
+	case errors.Is(err, errBadCaller):
 		return final(400, "invalid_request", "The caller's id cannot be stored: it must be UTF-8 with no NUL, and at most 2,000 bytes.")
 	case errors.Is(err, ErrKeyMissing):
 		return final(400, "idempotency_key_missing", fmt.Sprintf("Send a unique key, such as a UUID: %v.", err))
 	case errors.Is(err, ErrKeyInvalid):
 		return final(400, "idempotency_key_invalid", fmt.Sprintf("Send a unique key, such as a UUID: %v.", err))
-	case errors.Is(err, errTooDeep):
-		return final(400, "invalid_request", fmt.Sprintf("The request was not run, because %v.", errTooDeep))
+	case errors.Is(err, core.ErrTooDeep):
+		return final(400, "invalid_request", fmt.Sprintf("The request was not run, because %v.", core.ErrTooDeep))
 	case errors.Is(err, errUnread) && tooLarge:
 		return final(413, "body_too_large", "The body is larger than 1 MiB.")
 	case errors.Is(err, errUnread) && errors.Is(err, os.ErrDeadlineExceeded):

@@ -40,16 +40,16 @@ func (r *recorder) changes() http.Header {
 	for name, values := range r.header.Clone() {
 		switch outer, set := r.outer[name]; {
 		case len(values) == 0 || (name == "Content-Type" && values[0] == ""):
-			own[withhold+name] = []string{""}
+			own[markSuppress+name] = []string{""}
 		case !set || len(values) < len(outer) || !slices.Equal(values[:len(outer)], outer):
 			own[name] = values
 		case len(values) > len(outer):
-			own[addTo+name] = values[len(outer):]
+			own[markAdd+name] = values[len(outer):]
 		}
 	}
 	for name := range r.outer {
 		if _, kept := r.header[name]; !kept {
-			own[remove+name] = []string{""}
+			own[markRemove+name] = []string{""}
 		}
 	}
 	return own
@@ -78,7 +78,7 @@ func (r *recorder) response() Response {
 	if r.answer.Header == nil {
 		return r.answer
 	}
-	declared := listed(r.answer.Header, "Trailer")
+	declared := namesIn(r.answer.Header, "Trailer")
 	for name, values := range r.header {
 		if bare, marked := strings.CutPrefix(name, http.TrailerPrefix); marked || slices.Contains(declared, name) {
 			delete(r.answer.Header, bare)

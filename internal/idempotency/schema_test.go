@@ -1,8 +1,5 @@
 package idempotency_test
 
-// This is the only file here that needs the shop. Delete it from a copy of the
-// package, and set TEST_DATABASE_URL to run the other tests.
-
 import (
 	"testing"
 
@@ -11,11 +8,6 @@ import (
 
 	"example.com/pointshop/internal/testdb"
 )
-
-func TestMain(m *testing.M) {
-	databaseURL = func(t testing.TB) string { return testdb.Create(t, "") }
-	testdb.Main(m)
-}
 
 func TestSchemaFileMakesWhatTheMigrationsMake(t *testing.T) {
 	describe := func(pool *pgxpool.Pool) (lines []string) {

@@ -98,7 +98,7 @@ func (t guardedTx) Conn() *pgx.Conn {
 }
 
 func (t guardedTx) LargeObjects() pgx.LargeObjects {
-	t.guard.locked(func() { t.guard.used, t.guard.largeObjects = true, true })
+	t.guard.locked(func() { t.guard.used = true })
 	return t.tx.LargeObjects()
 }
 
