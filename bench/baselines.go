@@ -53,7 +53,7 @@ func serveBaseline(ctx context.Context) error {
 			if err := errors.Join(in.Err(), err); err != nil {
 				return answer, err
 			}
-			leave, err := keys.Turn(ctx, queue.Rows{Member: a.order.Member, Product: a.order.ProductID})
+			leave, err := keys.WaitWithoutKey(ctx, queue.Rows{Member: a.order.Member, Product: a.order.ProductID})
 			if err != nil {
 				return answer, err
 			}

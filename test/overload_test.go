@@ -82,7 +82,7 @@ func TestOfTwoCopiesInAStuckQueueOneIsToldToResend(t *testing.T) {
 	assert.Equal(t, "201", <-copies)
 }
 
-func TestRequestWhoseTurnNeverComesHasWrittenNothing(t *testing.T) {
+func TestRequestThatGetsNoSlotHasWrittenNothing(t *testing.T) {
 	s := newShop(t)
 	impatient := s.start("REQUEST_TIMEOUT=2s", withMetrics)
 	release := s.stall("ann")
@@ -143,29 +143,30 @@ func TestSoldOutIsRefusedWithoutTheProductsLock(t *testing.T) {
 	s.expect(order("ann", "K2", "rare", 1), "201")
 }
 
-// The order is paused as it is about to ask why the stock was short.
+// Another buyer takes the last unit just before the order tries to. The unit comes
+// back while the order is looking for the reason.
 func TestStockThatComesBackMidOrderIsSold(t *testing.T) {
 	s := newShop(t)
 	srv, relay := s.startRelayed()
 	supply := func(n int) { s.send(putProduct("rare", 30, n)) }
-	supply(0)
-	srv.expect(order("ann", "prepare-the-refusal", "rare", 1), "422 out_of_stock")
-	srv.expect(order("ann", "prepare-the-success", "coupon", 1), "201")
 
-	for sold, steps := range []map[int]int{
-		{4: 1},       // at the insert
-		{5: 1, 6: 2}, // at the last step, since another buyer came first
-	} {
-		supply(2 * sold)
-		relay.watch(func(trip int) fate {
-			if n, ok := steps[trip]; ok {
-				supply(n)
-			}
-			return pass
-		})
-		srv.expect(order("ann", numbered("K", sold), "rare", 1), "201")
-		assert.Zero(t, s.stock("rare"))
-	}
+	// A statement's first use takes an extra round trip, so these two use each one before.
+	srv.expect(order("ann", "prepare-the-order", "coupon", 1), "201")
+	srv.expect(putProduct("mug", 30, 999), "200")
+
+	supply(1)
+	const takeStock = 6
+	relay.watch(func(trip int) fate {
+		switch trip {
+		case takeStock:
+			supply(0)
+		case takeStock + 1:
+			supply(1)
+		}
+		return pass
+	})
+	srv.expect(order("ann", "K", "rare", 1), "201")
+	assert.Zero(t, s.stock("rare"))
 }
 
 func TestOneMemberHasOnlyAShareOfTheQueue(t *testing.T) {

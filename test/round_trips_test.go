@@ -14,7 +14,7 @@ func TestRoundTripsOfEachKindOfOrder(t *testing.T) {
 	for _, kind := range []struct {
 		product, answer string
 		trips           int
-	}{{"mug", "201", 6}, {"gone", "422 out_of_stock", 5}} {
+	}{{"mug", "201", 7}, {"gone", "422 out_of_stock", 5}} {
 		srv.expect(order("ann", "prepare-"+kind.product, kind.product, 1), kind.answer)
 		srv.expect(order("ann", "prepare-"+kind.product, kind.product, 1), kind.answer+" replayed")
 		buy := order("ann", kind.product, kind.product, 1).with("checkout_id", kind.product)

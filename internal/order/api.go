@@ -22,30 +22,31 @@ type API struct {
 	Vouchers *voucher.Worker
 }
 
-// Create serves POST /v1/orders. The router has checked the caller's token, and
-// sends the client whatever this returns.
+// Create serves POST /v1/orders. The router has already checked the caller's token. It
+// sends the client whatever this returns, and turns an error into a JSON problem.
 func (api API) Create(ctx context.Context, in *web.Input) (web.Response, error) {
 	req := ReadRequest(in)
 	keyed, err := in.Keyed()
 	if err != nil {
-		return web.Response{}, err // a 400 that names the bad key or fields
+		return web.Response{}, err // The client gets a 400 that names the bad key or fields.
 	}
 
-	willLock := queue.Rows{Member: req.Member, Product: req.ProductID}
-	answer, err := api.Keys.Once(ctx, keyed, willLock, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
+	// Once begins the transaction and commits it. It calls the function only for a new key.
+	rowsToLock := queue.Rows{Member: req.Member, Product: req.ProductID}
+	response, err := api.Keys.Once(ctx, keyed, rowsToLock, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
 		order, err := Place(ctx, tx, req, api.Vouchers.Enqueue)
 		if err != nil {
 			return web.Response{}, err
 		}
-		response, err := web.JSON(http.StatusCreated, order)
-		response.Location = "/v1/orders/" + order.ID
-		return response, err
+		created, err := web.JSON(http.StatusCreated, order)
+		created.Location = "/v1/orders/" + order.ID
+		return created, err
 	})
-	web.NoteOrder(ctx, strings.TrimPrefix(answer.Location, "/v1/orders/")) // for the log, of a replay too
-	return answer, err
+	web.NoteOrder(ctx, strings.TrimPrefix(response.Location, "/v1/orders/")) // The log gets the id, also for a replay.
+	return response, err
 }
 
-// ReadRequest reads the fields of a new order. in collects what is wrong with them.
+// ReadRequest reads the fields of a new order. If one is invalid, in.Keyed reports it.
 func ReadRequest(in *web.Input) Request {
 	req := Request{
 		Member:     in.Caller.ID,

@@ -1,8 +1,8 @@
 // Package order places, cancels, ships, settles and reads orders. Start at [Place].
 //
-// [Place], [Cancel] and [Ship] know nothing of retries, because [API] runs them
-// under an idempotency key. They are the second defence, against a separate
-// request for something that may exist only once.
+// [Place], [Cancel] and [Ship] know nothing of resends, because [API] runs them under
+// an idempotency key. They hold the second defence. It stops a request that has a new
+// key, but asks for something that may exist only once.
 package order
 
 import (
@@ -49,8 +49,6 @@ type Order struct {
 	Voucher      Voucher        `json:"voucher,omitzero"`
 	Supplier     *Supplier      `json:"supplier,omitzero"` // only for operators
 	CreatedAt    time.Time      `json:"created_at"`
-
-	oncePerMember bool
 }
 
 // Voucher is what a delivered order gives its member.
@@ -87,13 +85,13 @@ func (v view) find(ctx context.Context, db database.Reader, member, name string)
 var errNotFound error = problem.NotFound.New("There is no such order, though one that is still being placed may yet appear.")
 
 const columns = `id, member_id, checkout_id, product_id, product_name, unit_price, quantity,
-	status, cancel_reason, ship_to, coalesce(voucher_code, '') AS voucher_code, created_at, once_per_member`
+	status, cancel_reason, ship_to, coalesce(voucher_code, '') AS voucher_code, created_at`
 
 func scan(row pgx.Row) (o Order, err error) {
 	err = row.Scan(&o.ID, &o.MemberID, &o.CheckoutID, &o.ProductID, &o.ProductName, &o.UnitPrice, &o.Quantity,
-		&o.Status, &o.CancelReason, &o.ShipTo, &o.Voucher.Code, &o.CreatedAt, &o.oncePerMember)
+		&o.Status, &o.CancelReason, &o.ShipTo, &o.Voucher.Code, &o.CreatedAt)
 	if o.Status == cancelled && o.CancelReason == nil {
-		o.CancelReason = new("member") // the first release stores no reason, and has no other
+		o.CancelReason = new("member") // The first release stored no reason, because only members could cancel.
 	}
 	o.Total = o.UnitPrice * o.Quantity
 	o.CreatedAt = o.CreatedAt.UTC()

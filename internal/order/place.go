@@ -1,45 +1,58 @@
 package order
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
+	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"example.com/pointshop/internal/point"
-	"example.com/pointshop/internal/problem"
 	"example.com/pointshop/internal/product"
 )
 
-// Request is what a member asks to buy: a parcel, or a voucher from an outside supplier.
+// Request is what a member asks to buy. The product is either a parcel, which the shop
+// ships, or a voucher, whose code comes from an outside supplier.
 type Request struct {
 	Member            string
 	ProductID         string
 	Quantity          int64
-	AddressID         *string // a voucher needs none
-	CheckoutID        *string // the cart being paid; nil for a one-click order
-	ExpectedUnitPrice *int64  // the price that the member saw, if the client says
+	AddressID         *string // A voucher needs no address.
+	CheckoutID        *string // This names the cart that is being paid. A one-click order has none.
+	ExpectedUnitPrice *int64  // This is the price that the member saw, if the client sends it.
 }
 
 // A JobWriter writes the row that has a worker fetch an order's voucher, after the commit.
 type JobWriter func(ctx context.Context, tx pgx.Tx, member, orderID string) error
 
-// Place writes the order, debits the points and takes the stock. On any error,
-// a refusal included, the caller must roll back what it wrote.
+// Place inserts the order, debits the points and takes the stock. If it returns any
+// error, even a refusal, the caller must roll back what it wrote.
 func Place(ctx context.Context, tx pgx.Tx, req Request, writeJob JobWriter) (Order, error) {
-	// From here on, nothing else changes this member's points or orders.
+	// 1. Lock the account. Until we commit, nothing else can change this member's points.
 	account, err := point.Lock(ctx, tx, req.Member)
 	if err != nil {
 		return Order{}, err
 	}
 
-	// The order comes before the debit. So a duplicate, the same purchase under a new
-	// key, is told that it is one, and not that the points of the first are missing.
-	order, err := insert(ctx, tx, req, account)
+	// 2. Read the product and the address, and refuse what cannot be sold.
+	p, shipTo, err := readProductAndAddress(ctx, tx, req)
 	if err != nil {
 		return Order{}, err
 	}
+	if err := check(ctx, tx, req, p, shipTo, account); err != nil {
+		return Order{}, err
+	}
+
+	// 3. Insert the order. This comes before the debit, so that a duplicate is refused
+	// as a duplicate, and not because the first order has spent the points.
+	order, err := insert(ctx, tx, req, p, shipTo)
+	if err != nil {
+		return Order{}, err
+	}
+
+	// 4. Debit the points.
 	if err := account.Debit(ctx, order.ID, order.Total); err != nil {
 		return Order{}, err
 	}
@@ -49,52 +62,63 @@ func Place(ctx context.Context, tx pgx.Tx, req Request, writeJob JobWriter) (Ord
 		}
 	}
 
-	// Stock comes last: every buyer of the product waits for its row until we commit.
-	sale := product.Sale{ProductID: order.ProductID, Quantity: order.Quantity, Price: order.UnitPrice, OncePerMember: order.oncePerMember}
-	if err := product.Take(ctx, tx, sale); err != nil {
+	// 5. Take the stock. This comes last, because it locks the product's row, and every
+	// other buyer of the product then waits until we commit.
+	if err := product.Take(ctx, tx, p, req.Quantity); err != nil {
 		return Order{}, err
 	}
 	return order, nil
 }
 
-// insert writes the order, with copies of its product and address. No row means
-// that the order may not exist, and whyNotInserted then words the refusal.
-func insert(ctx context.Context, tx pgx.Tx, req Request, account *point.Account) (Order, error) {
-	for range 3 {
-		order, err := scan(tx.QueryRow(ctx, insertOrder,
-			req.Member, req.AddressID, req.ProductID, req.CheckoutID, req.Quantity, req.ExpectedUnitPrice))
-		if err == nil {
-			return order, nil
-		}
-		if !errors.Is(err, pgx.ErrNoRows) {
-			return Order{}, fmt.Errorf("insert the order: %w", err)
-		}
-		if refusal := whyNotInserted(ctx, tx, req, account); refusal != nil {
-			return Order{}, refusal
-		}
-		// The reason has gone since the insert, as when stock comes back. Try again.
-	}
-	return Order{}, problem.Unavailable.New("The product kept changing while the order was being placed, so nothing was ordered.")
-}
-
-// ON CONFLICT is where the business keys act. It names no index because there are
-// two unique ones, and a duplicate can trip either:
+// insert writes the order. It is the second defence: two unique indexes stop a
+// duplicate, whatever idempotency key its request has.
 //
 //	one_order_per_checkout  (member_id, checkout_id)
 //	one_order_per_member    (member_id, product_id), among uncancelled orders of a once-per-member product
 //
-// The look at the stock takes no lock. It only lets the losers of a sale stop early.
-// A voucher's reference is random, because order ids repeat after a restore.
-const insertOrder = `/* insert the order */
-	INSERT INTO orders (member_id, checkout_id, quantity, product_id, product_name, unit_price, once_per_member,
-	                    ship_to, status, voucher_reference)
-	SELECT $1, $4, $5::integer, p.id, p.name, p.price, p.once_per_member, delivery.*
-	FROM products p, LATERAL (
-		SELECT label, 'placed', NULL FROM addresses WHERE p.voucher_sku IS NULL AND member_id = $1 AND id = $2
-		UNION ALL -- above, a parcel; below, a voucher, whose ship_to is JSON's null
-		SELECT 'null', 'pending', gen_random_uuid()::text WHERE p.voucher_sku IS NOT NULL AND $5 = 1
-	) AS delivery
-	WHERE p.id = $3 AND p.active AND p.price = coalesce($6, p.price)
-	  AND ($5 = 1 OR NOT p.once_per_member) AND p.sold + $5 <= p.supply
-	ON CONFLICT DO NOTHING
-	RETURNING ` + columns
+// ON CONFLICT DO NOTHING turns a violation of either index into "no row". An error
+// would abort the transaction, and we could not look up the earlier order.
+func insert(ctx context.Context, tx pgx.Tx, req Request, p product.Product, shipTo string) (Order, error) {
+	status := placed
+	var reference *string
+	if p.VoucherSKU != nil {
+		// A voucher stays pending until a worker has got its code. The supplier knows it by
+		// a random reference, because order ids can repeat after a restore from a backup.
+		status, reference, shipTo = pending, new(uuid.NewString()), "null"
+	}
+
+	order, err := scan(tx.QueryRow(ctx, `/* insert the order */
+		INSERT INTO orders (member_id, checkout_id, product_id, product_name, unit_price, quantity,
+		                    once_per_member, ship_to, status, voucher_reference, supplier_tries)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 0)
+		ON CONFLICT DO NOTHING
+		RETURNING `+columns,
+		req.Member, req.CheckoutID, p.ID, p.Name, p.Price, req.Quantity,
+		p.OncePerMember, shipTo, status, reference))
+
+	if errors.Is(err, pgx.ErrNoRows) {
+		// An earlier order is in the way. cmp.Or returns the first error that is not nil.
+		return Order{}, cmp.Or(alreadyPaid(ctx, tx, req), alreadyOwned(ctx, tx, req, p), errUnknownConflict)
+	}
+	if err != nil {
+		return Order{}, fmt.Errorf("insert the order: %w", err)
+	}
+	return order, nil
+}
+
+var errUnknownConflict = errors.New("the order violates a unique index for which refusal.go has no refusal")
+
+// readProductAndAddress reads both in one round trip, and takes no lock. A missing
+// product has an empty ID. shipTo is the address as JSON, or empty if there is none.
+func readProductAndAddress(ctx context.Context, tx pgx.Tx, req Request) (p product.Product, shipTo string, err error) {
+	err = tx.QueryRow(ctx, `/* read the product and the address */
+		SELECT id, name, price, supply - sold, once_per_member, active, voucher_sku,
+		       coalesce((SELECT label::text FROM addresses WHERE member_id = $2 AND id = $3), '')
+		FROM products WHERE id = $1`,
+		req.ProductID, req.Member, req.AddressID,
+	).Scan(&p.ID, &p.Name, &p.Price, &p.Stock, &p.OncePerMember, &p.Active, &p.VoucherSKU, &shipTo)
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		return p, "", fmt.Errorf("read the product and the address: %w", err)
+	}
+	return p, shipTo, nil
+}

@@ -3,6 +3,7 @@ package order
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
@@ -12,58 +13,96 @@ import (
 	"example.com/pointshop/internal/product"
 )
 
-// whyNotInserted returns the first refusal that applies, or nil. The account is
-// locked, so an order that was in the way is still there to be named. A new
-// condition of the insert, or a new unique index on orders, needs its case here.
-func whyNotInserted(ctx context.Context, tx pgx.Tx, req Request, account *point.Account) error {
-	var exists, active, isVoucher, oncePerMember, hasAddress bool
-	var price, stock int64
-	var paid, held obstacle
-	err := tx.QueryRow(ctx, `/* look for the reason */
-		SELECT p.id IS NOT NULL, p.active IS TRUE, p.voucher_sku IS NOT NULL, p.once_per_member IS TRUE,
-		       coalesce(p.price, 0), coalesce(p.supply - p.sold, 0),
-		       EXISTS (SELECT FROM addresses WHERE member_id = $1 AND id = $2),
-		       paid.id, paid.status, held.id, held.status
-		FROM (SELECT) AS one_row
-		LEFT JOIN products p ON p.id = $3
-		LEFT JOIN orders paid ON paid.member_id = $1 AND paid.checkout_id = $4
-		LEFT JOIN orders held ON held.member_id = $1 AND held.product_id = $3 AND held.once_per_member AND held.status <> 'cancelled'`,
-		req.Member, req.AddressID, req.ProductID, req.CheckoutID,
-	).Scan(&exists, &active, &isVoucher, &oncePerMember, &price, &stock, &hasAddress, &paid.id, &paid.status, &held.id, &held.status)
-
-	switch {
-	case err != nil:
-		return fmt.Errorf("look for the reason: %w", err)
-
-	// Only the product can show these mistakes. They leave the key unused.
-	case isVoucher && req.Quantity != 1:
-		return problem.Invalid("quantity", "must be 1 for a voucher")
-	case !exists && req.AddressID == nil:
-		return problem.Invalid("address_id", "is required, or else `product_id` is wrong: only a voucher needs no address, and there is no product "+req.ProductID)
-	case !isVoucher && req.AddressID == nil:
-		return problem.Invalid("address_id", "is required, unless the product is a voucher")
-
-	case paid.id != nil:
-		return paid.refusal(problem.DuplicateOrder, "This checkout was paid by order %s.")
-	case !active:
-		return problem.UnknownProduct.New("No product %s is on sale.", req.ProductID)
-	case !isVoucher && !hasAddress:
-		return problem.UnknownAddress.New("The member has no address %s.", *req.AddressID)
-	case oncePerMember && held.id != nil:
-		return held.refusal(problem.PurchaseLimitReached, "The member already has this product, in order %s.")
-	case oncePerMember && req.Quantity > 1:
-		return problem.PurchaseLimitReached.New("This product is sold once per member.")
-	case req.ExpectedUnitPrice != nil && *req.ExpectedUnitPrice != price:
-		return problem.PriceChanged.New("The price is now %d points.", price).With("unit_price", price)
-	case stock < req.Quantity:
-		return cmp.Or(account.Afford(price*req.Quantity), product.OutOfStock(req.Quantity, stock))
+// check returns the reason why the product cannot be sold as requested, or nil.
+//
+// It does not look for duplicates in an order that it accepts, because the unique indexes
+// stop those. But if it refuses, an earlier order is the more useful reason. A member who
+// bought the last unit in another tab should hear "already paid", and not "out of stock".
+func check(ctx context.Context, tx pgx.Tx, req Request, p product.Product, shipTo string, account *point.Account) error {
+	if err := checkFields(req, p); err != nil {
+		return err
+	}
+	if refusal := checkExistence(req, p, shipTo); refusal != nil {
+		return cmp.Or(alreadyPaid(ctx, tx, req), refusal)
+	}
+	if refusal := checkTerms(req, p, account); refusal != nil {
+		return cmp.Or(alreadyPaid(ctx, tx, req), alreadyOwned(ctx, tx, req, p), refusal)
 	}
 	return nil
 }
 
-// An obstacle is the order that is in the way of a new one, if there is one.
-type obstacle struct{ id, status *string }
+// alreadyPaid returns a refusal that names the order which paid the checkout, or nil
+// if there is no such order. The account is locked, so that order has committed.
+func alreadyPaid(ctx context.Context, tx pgx.Tx, req Request) error {
+	if req.CheckoutID == nil {
+		return nil
+	}
+	row := tx.QueryRow(ctx, `/* look for the checkout's order */
+		SELECT id, status FROM orders WHERE member_id = $1 AND checkout_id = $2`,
+		req.Member, req.CheckoutID)
+	return refuseIfFound(row, problem.DuplicateOrder, "This checkout was paid by order %s.")
+}
 
-func (o obstacle) refusal(code problem.Code, detail string) error {
-	return code.New(detail, *o.id).With("order_id", *o.id).With("order_status", *o.status)
+// alreadyOwned is like alreadyPaid, for a product that each member may have only once.
+func alreadyOwned(ctx context.Context, tx pgx.Tx, req Request, p product.Product) error {
+	if !p.OncePerMember {
+		return nil
+	}
+	row := tx.QueryRow(ctx, `/* look for an order of this product */
+		SELECT id, status FROM orders WHERE member_id = $1 AND product_id = $2 AND once_per_member AND status <> 'cancelled'`,
+		req.Member, p.ID)
+	return refuseIfFound(row, problem.PurchaseLimitReached, "The member already has this product, in order %s.")
+}
+
+func refuseIfFound(row pgx.Row, code problem.Code, detail string) error {
+	var id, status string
+	err := row.Scan(&id, &status)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("look for the earlier order: %w", err)
+	}
+	return code.New(detail, id).With("order_id", id).With("order_status", status)
+}
+
+// checkFields finds bad input that shows only once the product is known. Bad input is a
+// 400 and not a refusal, so the client can correct it and keep its key.
+func checkFields(req Request, p product.Product) error {
+	if p.VoucherSKU != nil && req.Quantity != 1 {
+		return problem.Invalid("quantity", "must be 1 for a voucher")
+	}
+	if p.ID == "" && req.AddressID == nil {
+		return problem.Invalid("address_id",
+			"is required, or else `product_id` is wrong: only a voucher needs no address, and there is no product "+req.ProductID)
+	}
+	if p.VoucherSKU == nil && req.AddressID == nil {
+		return problem.Invalid("address_id", "is required, unless the product is a voucher")
+	}
+	return nil
+}
+
+func checkExistence(req Request, p product.Product, shipTo string) error {
+	if !p.Active {
+		return problem.UnknownProduct.New("No product %s is on sale.", req.ProductID)
+	}
+	if p.VoucherSKU == nil && shipTo == "" {
+		return problem.UnknownAddress.New("The member has no address %s.", *req.AddressID)
+	}
+	return nil
+}
+
+func checkTerms(req Request, p product.Product, account *point.Account) error {
+	if p.OncePerMember && req.Quantity > 1 {
+		return problem.PurchaseLimitReached.New("This product is sold once per member.")
+	}
+	if req.ExpectedUnitPrice != nil && *req.ExpectedUnitPrice != p.Price {
+		return problem.PriceChanged.New("The price is now %d points.", p.Price).With("unit_price", p.Price)
+	}
+	// product.Take has the real check of the stock. This one lets the late buyers in a sale
+	// stop without waiting for the product's lock. Too few points is reported first.
+	if p.Stock < req.Quantity {
+		return cmp.Or(account.CheckBalance(p.Price*req.Quantity), product.OutOfStock(req.Quantity, p.Stock))
+	}
+	return nil
 }

@@ -13,18 +13,20 @@ import (
 )
 
 // Account is a member's balance, locked until the transaction ends. Only [Lock]
-// makes one, so no points can move without the lock.
+// returns one, so no points can move without the lock.
 type Account struct {
-	Actor string // the operator who causes the entries, if one does
+	Actor string // If an operator causes the entries, this is their id.
 
 	tx      pgx.Tx
 	member  string
 	balance int64
 }
 
-// Lock waits for the member's other requests, and keeps later ones waiting. Every
-// path takes its locks in one order, so that none can deadlock: key, account,
-// order, product.
+// Lock locks the member's account, so that their requests run one after another. If the
+// member has no account, Lock creates one with a balance of 0.
+//
+// To avoid deadlocks, every transaction takes its locks in the same order: the key, the
+// account, the order, the product. To lock two accounts, lock the smaller member id first.
 func Lock(ctx context.Context, tx pgx.Tx, member string) (*Account, error) {
 	account := &Account{tx: tx, member: member}
 	err := tx.QueryRow(ctx, `/* lock the account */
@@ -38,8 +40,8 @@ func Lock(ctx context.Context, tx pgx.Tx, member string) (*Account, error) {
 	return account, nil
 }
 
-// open is Lock for a new member, who has no row to lock yet. Of two requests that
-// get here at once, the second waits for the first, and then locks its row.
+// open creates the account of a new member, and locks it. If two requests get here at
+// once, the second INSERT waits for the first request, and then does nothing.
 func open(ctx context.Context, tx pgx.Tx, member string) (*Account, error) {
 	_, err := tx.Exec(ctx, `/* open the account */
 		INSERT INTO point_accounts (member_id) VALUES ($1) ON CONFLICT DO NOTHING`, member)
@@ -49,17 +51,17 @@ func open(ctx context.Context, tx pgx.Tx, member string) (*Account, error) {
 	return Lock(ctx, tx, member)
 }
 
-// Debit pays for an order, or refuses if the points are short.
+// Debit pays for an order, or refuses if the member has too few points.
 func (a *Account) Debit(ctx context.Context, orderID string, total int64) error {
-	if err := a.Afford(total); err != nil {
+	if err := a.CheckBalance(total); err != nil {
 		return err
 	}
 	return a.post(ctx, Entry{Kind: "debit", Amount: -total, OrderID: &orderID})
 }
 
-// Afford refuses an order that costs more than the balance. To check first and
-// write afterwards is safe, because the account is locked.
-func (a *Account) Afford(total int64) error {
+// CheckBalance refuses an order that costs more than the balance. The account is locked,
+// so the balance cannot change between this check and the debit.
+func (a *Account) CheckBalance(total int64) error {
 	if a.balance < total {
 		return problem.InsufficientPoints.New("The order costs %d points and the balance is %d.", total, a.balance).
 			With("balance", a.balance).With("required", total)
@@ -72,7 +74,7 @@ func (a *Account) Refund(ctx context.Context, orderID string, total int64) error
 	return a.post(ctx, Entry{Kind: "refund", Amount: total, OrderID: &orderID})
 }
 
-// post appends the entry, and moves the balance by its amount.
+// post changes the balance, and adds the entry that records the change.
 func (a *Account) post(ctx context.Context, e Entry) error {
 	_, err := a.tx.Exec(ctx, `/* move the points */
 		WITH account AS (

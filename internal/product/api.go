@@ -23,9 +23,9 @@ type API struct {
 	HasSupplier bool
 }
 
-// Put creates or replaces a product. It needs no key: it states the whole
-// product, so a second copy leaves what the first left. But a late copy can undo
-// somebody else's newer PUT, which is what If-Match prevents.
+// Put creates or replaces a product. It needs no key, because it sends the whole
+// product, and a second copy changes nothing. But a late copy could undo somebody
+// else's newer PUT. The client prevents that with If-Match.
 func (api API) Put(ctx context.Context, in *web.Input) (web.Response, error) {
 	p := Product{
 		ID:            in.NewID("id"),
@@ -40,7 +40,7 @@ func (api API) Put(ctx context.Context, in *web.Input) (web.Response, error) {
 		return web.Response{}, err
 	}
 
-	leave, err := api.Keys.Turn(ctx, queue.Rows{Product: p.ID})
+	leave, err := api.Keys.WaitWithoutKey(ctx, queue.Rows{Product: p.ID})
 	if err != nil {
 		return web.Response{}, err
 	}
@@ -60,7 +60,7 @@ func (api API) Put(ctx context.Context, in *web.Input) (web.Response, error) {
 	return response, err
 }
 
-// save may refuse after it has created the product, which the rollback then removes.
+// save may return an error after it has created the product. The rollback then removes it.
 func (api API) save(ctx context.Context, tx pgx.Tx, in *web.Input, p Product) (saved Product, created bool, err error) {
 	if saved, created, err = create(ctx, tx, p); err != nil {
 		return Product{}, false, err

@@ -7,8 +7,8 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
-	"example.com/pointshop/internal/database"
 	"example.com/pointshop/internal/ident"
 )
 
@@ -28,19 +28,20 @@ type Product struct {
 	revision int64 // counts the PUTs that changed something
 }
 
-// ETag names this version of what a PUT sets. A sale does not change it. Terms that
-// are changed and then changed back get a new one, so an old If-Match stays old.
+// ETag names this version of the product's terms, which are the fields that a PUT sets.
+// A sale does not change it. If the terms are changed and then changed back, the ETag
+// is still a new one, so an old If-Match can never match again.
 func (p Product) ETag() string {
 	terms := sha256.Sum256(fmt.Appendf(nil, "%d %q %d %d %t %t", p.revision, p.Name, p.Price, p.Supply, p.OncePerMember, p.Active))
 	return fmt.Sprintf(`"%x"`, terms[:12])
 }
 
 // Find returns a product, on sale or not, or [pgx.ErrNoRows].
-func Find(ctx context.Context, db database.Reader, id string) (Product, error) {
+func Find(ctx context.Context, pool *pgxpool.Pool, id string) (Product, error) {
 	if !ident.Valid(id) {
 		return Product{}, pgx.ErrNoRows
 	}
-	return scan(db.QueryRow(ctx, `/* read the product */ SELECT `+columns+` FROM products WHERE id = $1`, id))
+	return scan(pool.QueryRow(ctx, `SELECT `+columns+` FROM products WHERE id = $1`, id))
 }
 
 const columns = `id, name, price, supply, supply - sold, once_per_member, active, voucher_sku, revision`

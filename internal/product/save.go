@@ -3,7 +3,6 @@ package product
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/jackc/pgx/v5"
 
@@ -26,9 +25,9 @@ func create(ctx context.Context, tx pgx.Tx, p Product) (Product, bool, error) {
 // replace gives an existing product new terms, if check accepts the product as it is.
 // The lock keeps another PUT from coming between that check and the update.
 func replace(ctx context.Context, tx pgx.Tx, p Product, check func(old Product) error) (Product, error) {
-	old, err := scan(tx.QueryRow(ctx, `SELECT `+columns+` FROM products WHERE id = $1 FOR NO KEY UPDATE`, p.ID))
+	old, err := lock(ctx, tx, p.ID)
 	if err != nil {
-		return Product{}, fmt.Errorf("lock the product: %w", err)
+		return Product{}, err
 	}
 	if err := check(old); err != nil {
 		return Product{}, err

@@ -9,23 +9,16 @@ import (
 	"example.com/pointshop/internal/problem"
 )
 
-// A Sale is some units of a product, on the terms that an order was written on.
-type Sale struct {
-	ProductID     string
-	Quantity      int64
-	Price         int64
-	OncePerMember bool
-}
-
-// Take removes a sale's units from stock, or refuses if the stock is short.
+// Take removes units from the stock, or refuses if there are too few. The product's row
+// stays locked until the transaction ends.
 //
-// It checks the terms again. The order read them without a lock, so an operator
-// may have changed them since, and new stock must not be sold on old terms.
-func Take(ctx context.Context, tx pgx.Tx, sale Sale) error {
+// seen is the product as the order read it, without a lock. An operator may have changed
+// it since then, so Take checks again that the order has the current terms.
+func Take(ctx context.Context, tx pgx.Tx, seen Product, quantity int64) error {
 	tag, err := tx.Exec(ctx, `/* take the stock */
 		UPDATE products SET sold = sold + $2
 		WHERE id = $1 AND sold + $2 <= supply AND active AND price = $3 AND once_per_member = $4`,
-		sale.ProductID, sale.Quantity, sale.Price, sale.OncePerMember)
+		seen.ID, quantity, seen.Price, seen.OncePerMember)
 	if err != nil {
 		return fmt.Errorf("take the stock: %w", err)
 	}
@@ -33,18 +26,28 @@ func Take(ctx context.Context, tx pgx.Tx, sale Sale) error {
 		return nil
 	}
 
-	// No row matched, so find out why. This read takes no lock.
-	now, err := Find(ctx, tx, sale.ProductID)
+	// No row matched. Lock the product, so that it stops changing, and find out why.
+	now, err := lock(ctx, tx, seen.ID)
 	switch {
 	case err != nil:
-		return fmt.Errorf("read the stock: %w", err)
-	case !now.Active || now.Price != sale.Price || now.OncePerMember != sale.OncePerMember:
+		return err
+	case !now.Active || now.Price != seen.Price || now.OncePerMember != seen.OncePerMember:
+		// This is a 503 and not a refusal. The client's resend sees the new terms.
 		return problem.Unavailable.New("The product changed while the order was being placed, so nothing was ordered.")
-	case now.Stock < sale.Quantity:
-		return OutOfStock(sale.Quantity, now.Stock)
+	case now.Stock < quantity:
+		return OutOfStock(quantity, now.Stock)
 	default:
-		return Take(ctx, tx, sale) // stock came back just now
+		return Take(ctx, tx, seen, quantity) // Stock has just come back. We hold the lock, so this succeeds.
 	}
+}
+
+// lock reads a product, and keeps others from changing it until the transaction ends.
+func lock(ctx context.Context, tx pgx.Tx, id string) (Product, error) {
+	p, err := scan(tx.QueryRow(ctx, `/* lock the product */ SELECT `+columns+` FROM products WHERE id = $1 FOR NO KEY UPDATE`, id))
+	if err != nil {
+		return Product{}, fmt.Errorf("lock the product: %w", err)
+	}
+	return p, nil
 }
 
 // OutOfStock is the refusal of an order for more than the stock.

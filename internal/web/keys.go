@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"errors"
 	"sync"
 	"time"
@@ -18,13 +19,13 @@ type Keys struct {
 	Store *idempotency.Store
 	Queue *queue.Queue
 
-	inFlight *sync.Map // the keys of the requests that this server has
+	inFlight *sync.Map // the keys of the requests that are waiting or running on this server
 }
 
-// NewKeys returns keys whose answers last for ttl, for requests with this deadline.
+// NewKeys returns a store that replays responses for ttl. timeout is a request's time limit.
 //
-// The shop needs READ COMMITTED: each statement then sees what has committed before
-// it, such as the work of whoever held a lock that it waited for.
+// The shop needs READ COMMITTED, where each statement sees all that has committed before
+// it. So a request that has waited for a lock sees what the lock's last holder wrote.
 func NewKeys(pool *pgxpool.Pool, ttl, timeout time.Duration) Keys {
 	return Keys{
 		Store: idempotency.NewStore(pool, idempotency.Config{TTL: ttl, Timeout: timeout, Isolation: pgx.ReadCommitted}),
@@ -34,12 +35,17 @@ func NewKeys(pool *pgxpool.Pool, ttl, timeout time.Duration) Keys {
 	}
 }
 
-// KeyProblem words an error of [idempotency.ParseKey] for the client.
+// KeyProblem turns an error of [idempotency.ParseKey] into a problem for the client.
 func KeyProblem(err error) error {
 	if errors.Is(err, idempotency.ErrKeyMissing) {
 		return problem.KeyMissing.New("%s", sentence(err))
 	}
 	return problem.KeyInvalid.New("%s", sentence(err))
+}
+
+func inProgress(ctx context.Context) error {
+	recordOf(ctx).Outcome = InProgress
+	return problem.RequestInProgress.New("%s", sentence(idempotency.ErrInProgress))
 }
 
 func expiredProblem(first Response) error {

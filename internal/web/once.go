@@ -11,11 +11,11 @@ import (
 	"example.com/pointshop/internal/queue"
 )
 
-// Keyed says which request this is, however many copies of it arrive: whose it is,
-// its idempotency key, and a fingerprint of what it asks for. It fails if the key or
-// a field that has been read is bad, so bad input never uses up a key.
+// Keyed returns what identifies a request, however many copies of it arrive: the caller,
+// the idempotency key, and a fingerprint, which is a hash of what the request asks for.
+// It fails if the key or any field is invalid, so bad input never uses up a key.
 func (in *Input) Keyed() (idempotency.Request, error) {
-	key, err := idempotency.ParseKey(in.request.Header)
+	key, err := idempotency.ParseKey(in.request.Header) // This reads the Idempotency-Key header.
 	if err != nil {
 		return idempotency.Request{}, KeyProblem(err)
 	}
@@ -26,40 +26,45 @@ func (in *Input) Keyed() (idempotency.Request, error) {
 	return idempotency.Request{Caller: in.Caller.String(), Key: key, Fingerprint: fingerprint}, err
 }
 
-// Once runs work at most once for the request's key. Every POST ends with it.
+// Once runs work under the request's key, so that it takes effect at most once. Every
+// POST of the shop goes through it. rows names the rows that the work will lock.
 //
-// The work says no with an error, such as [problem.InsufficientPoints]. An error
-// that is a refusal becomes the key's answer. Any other, such as the 503
-// [problem.Unavailable], leaves the key unused.
+// The work says no by returning a problem, which is an error that is meant for the client.
+// Some problems are refusals: final decisions, such as "too few points" or "already
+// paid". A refusal is stored as the key's response. Any other error leaves the key unused.
 func (k Keys) Once(ctx context.Context, req idempotency.Request, rows queue.Rows, work idempotency.Work) (Response, error) {
-	logged := recordOf(ctx) // the request's line in the log
+	logged := recordOf(ctx) // This is the request's line in the log.
 	logged.Key = req.Key
 
-	// doInTurn is idempotency's Do, after a wait behind others who will lock the same
-	// rows. That wait only shares out connections, and no guarantee rests on it. A
-	// resend does not stay in it for long.
-	answer, err := k.doInTurn(ctx, req, rows, func(ctx context.Context, tx pgx.Tx) (Response, error) {
+	// Requests for the same rows wait here, in memory, so that one busy row cannot take
+	// every database connection. This only protects the pool, and no guarantee depends on it.
+	leave, err := k.waitInQueue(ctx, req, rows)
+	if err != nil {
+		return Response{}, err
+	}
+	defer leave()
+
+	response, err := k.Store.Do(ctx, req, func(ctx context.Context, tx pgx.Tx) (Response, error) {
 		logged.Outcome = Ran
-		answer, err := work(ctx, tx)
+		response, err := work(ctx, tx)
 		if p, ok := errors.AsType[*problem.Problem](err); ok && p.Code.Refusal {
 			logged.Code = p.Code.Name
-			return ProblemResponse(p) // a 4xx answer, which Do stores after it has undone the work
+			return ProblemResponse(p) // This is a 4xx response, so Do undoes the work and stores it.
 		}
-		return answer, err
+		return response, err
 	})
 
 	switch {
-	case errors.Is(err, idempotency.ErrInProgress): // 409: resend in a moment
-		logged.Outcome = InProgress
-		return Response{}, problem.RequestInProgress.New("%s", sentence(err))
-	case errors.Is(err, idempotency.ErrKeyExpired): // 422, with what is left of the first answer
+	case errors.Is(err, idempotency.ErrInProgress): // The client gets 409, and resends in a moment.
+		return Response{}, inProgress(ctx)
+	case errors.Is(err, idempotency.ErrKeyExpired): // The client gets 422, with the first status.
 		logged.Outcome = Expired
-		return Response{}, expiredProblem(answer)
-	case errors.Is(err, idempotency.ErrKeyReused): // 422
+		return Response{}, expiredProblem(response)
+	case errors.Is(err, idempotency.ErrKeyReused): // The client gets 422.
 		logged.Outcome = Reused
 		return Response{}, problem.KeyReused.New("%s", sentence(err))
-	case answer.Replayed:
+	case response.Replayed:
 		logged.Outcome = Replayed
 	}
-	return answer, err
+	return response, err
 }
