@@ -10,17 +10,15 @@ import (
 	"time"
 )
 
-// MaxBody is the largest body that [Store.Middleware] takes, in a request and in
-// an answer. Both are held in memory.
+// MaxBody is the largest body that [Store.Middleware] accepts, in a request and in
+// a response. Both are held in memory.
 const MaxBody = 1 << 20
-
-const errDrained = mistake("something has read the body before the middleware, which must come first")
 
 var errUnread = errors.New("cannot read the body")
 
-// readBody returns the whole body, and gives the client the timeout to send it.
+// readBody returns the whole body, and gives the client Config.Timeout to send it.
 func (s *Store) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	if r.Body == nil { // in a request that a test has made
+	if r.Body == nil { // A request that a test has made may have no body.
 		return nil, nil
 	}
 	control := http.NewResponseController(w)
@@ -47,8 +45,8 @@ func (s *Store) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error)
 		_ = control.SetReadDeadline(time.Time{})
 	}
 
-	// Without its body, every request looks like every other. But a plain form that
-	// outer middleware has parsed can still be told from another.
+	// If outer middleware has read the body, all requests would get the same fingerprint.
+	// A plain form is the exception, because its parsed fields are still in the request.
 	parsed := len(r.PostForm) > 0 && r.MultipartForm == nil
 	if len(body) == 0 && (hasContent || err != nil) && !parsed {
 		return nil, errDrained
@@ -56,10 +54,9 @@ func (s *Store) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error)
 	return body, nil
 }
 
-// mayBeEmpty reports whether a body of unknown length, if it yields nothing, was
-// sent empty and has not been read before. Both read the same, so this asks
-// net/http's own reader whether it has met its end. For any other reader, a
-// Content-Type is the only sign that there was content.
+// mayBeEmpty is for a body of unknown length that gives no bytes. Either it was sent empty,
+// or somebody has read it already. net/http's own reader remembers whether it was read to
+// its end. For any other reader, a Content-Type is the only sign that there was content.
 func mayBeEmpty(r *http.Request) bool {
 	if reader := reflect.Indirect(reflect.ValueOf(r.Body)); reader.Kind() == reflect.Struct {
 		if ended := reader.FieldByName("sawEOF"); ended.Kind() == reflect.Bool {

@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"runtime"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -35,10 +37,7 @@ func TestStalledUploadEndsAtTheTimeout(t *testing.T) {
 }
 
 func TestUploadThatCannotBeTimedIsReportedOnce(t *testing.T) {
-	var log strings.Builder
-	defer slog.SetDefault(slog.Default())
-	slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
-
+	log := captureLog(t)
 	handler := idempotency.NewStore(nil, idempotency.Config{}).Middleware(user)(http.NotFoundHandler())
 	for _, server := range []*http.Server{{ReadTimeout: time.Minute}, {}, {}} {
 		ctx := context.WithValue(t.Context(), http.ServerContextKey, server)
@@ -112,4 +111,24 @@ func TestUploadsAreRemovedAndThePatternIsSeenOutside(t *testing.T) {
 	assert.Equal(t, "1", b.expect("200", "POST /upload/a", "K", upload, "Content-Type", "multipart/form-data; boundary=b").body)
 	assert.Equal(t, "POST /upload/{name}", <-patterns)
 	assert.Eventually(t, func() bool { return files() == 0 }, 30*time.Second, time.Millisecond)
+}
+
+func TestLargeBodiesThatArriveTogetherNeedLittleMemory(t *testing.T) {
+	b := newBank(t, 4)
+	b.serve(respondByPath)
+	var body strings.Builder
+	for i := range 110_000 {
+		fmt.Fprintf(&body, `"%s":0,`, strconv.FormatInt(int64(110_000-i), 36))
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	var requests sync.WaitGroup
+	for i := range 20 {
+		requests.Go(func() {
+			assert.Equal(t, "201", b.send("POST /201", fmt.Sprint("K", i), "{"+body.String()+`"":0}`).summary)
+		})
+	}
+	requests.Wait()
+	runtime.ReadMemStats(&after)
+	assert.Less(t, (after.HeapSys-before.HeapSys)>>20, uint64(256), "MiB") // HeapSys is the most that the heap has ever needed.
 }

@@ -14,8 +14,8 @@ import (
 	"example.com/pointshop/pkg/idempotency"
 )
 
-// answerByPath answers /201 with that status, and /0 with nothing at all.
-func answerByPath(w http.ResponseWriter, r *http.Request) {
+// respondByPath responds to /201 with that status, and /0 with nothing at all.
+func respondByPath(w http.ResponseWriter, r *http.Request) {
 	if status, _ := strconv.Atoi(r.URL.Path[1:]); status != 0 {
 		w.WriteHeader(status)
 	}
@@ -23,7 +23,7 @@ func answerByPath(w http.ResponseWriter, r *http.Request) {
 
 func TestHandlerThatWritesNothingCommitsNothing(t *testing.T) {
 	b := newBank(t, 1)
-	b.serve(answerByPath)
+	b.serve(respondByPath)
 	assert.Contains(t, b.expect("500 internal_error", "POST /0", "K", "").body, "WriteHeader")
 	b.expectNothing()
 }
@@ -32,7 +32,7 @@ func TestSuccessOutsideTheTransactionIsAStored500(t *testing.T) {
 	b := newBank(t, 2)
 	b.serveBare(func(w http.ResponseWriter, r *http.Request) {
 		b.exec(`INSERT INTO payments DEFAULT VALUES`)
-		answerByPath(w, r)
+		respondByPath(w, r)
 	})
 	for i, path := range []string{"/201", "/303", "/0"} {
 		body := b.expect("500 outside_transaction", "POST "+path, path, "").body
@@ -50,7 +50,7 @@ func TestNoWritesAndRefusalsNeedNoStatement(t *testing.T) {
 		if r.URL.Path != "/422" {
 			idempotency.NoWrites(r.Context())
 		}
-		answerByPath(w, r)
+		respondByPath(w, r)
 	})
 	for _, status := range []string{"200", "302", "422"} {
 		b.expect(status, "POST /"+status, status, "")
@@ -108,7 +108,7 @@ func TestLongPauseIsNamed(t *testing.T) {
 		if r.URL.Path == "/500" {
 			pay(r.Context(), idempotency.Tx(r.Context()))
 		}
-		answerByPath(w, r)
+		respondByPath(w, r)
 	})
 	for _, path := range []string{"/201", "/500"} {
 		assert.Regexp(t, "paused.*outside-calls", b.expect("503 unavailable", "POST "+path, "K", "").body)
@@ -132,7 +132,7 @@ func TestCallerThatCannotBeStoredGetsAFinal400(t *testing.T) {
 func TestRequestWithoutAKeyCanBeLetThrough(t *testing.T) {
 	b := newBank(t, 1)
 	b.configure(idempotency.Config{KeyOptional: true})
-	b.serve(answerByPath)
+	b.serve(respondByPath)
 	for _, status := range []string{"201", "201", "422", "400", "500"} {
 		b.expect(status, "POST /"+status, "", "", "User", "")
 	}
@@ -144,11 +144,11 @@ func TestRequestWithoutAKeyCanBeLetThrough(t *testing.T) {
 	b.expect("201", "POST /201", "K", "")
 	b.expect("201 replayed", "POST /201", "K", "")
 
-	b.serveBare(answerByPath)
+	b.serveBare(respondByPath)
 	b.expect("201", "POST /201", "", "")
 	b.serve(func(w http.ResponseWriter, r *http.Request) {
 		idempotency.Tx(r.Context()).Exec(r.Context(), `SELECT 1 / 0`)
-		answerByPath(w, r)
+		respondByPath(w, r)
 	})
 	b.expect("500 internal_error", "POST /201", "", "")
 	assert.Equal(t, 3, b.rows("payments"))
@@ -172,7 +172,7 @@ func TestObserveHearsOfEachPostOnce(t *testing.T) {
 		case "":
 			idempotency.NoWrites(r.Context())
 		}
-		answerByPath(w, r)
+		respondByPath(w, r)
 	}, b.keys.Middleware(user))
 
 	for _, step := range []struct{ line, key, want string }{
@@ -193,5 +193,51 @@ func TestObserveHearsOfEachPostOnce(t *testing.T) {
 		assert.Equal(t, step.want, fmt.Sprint(heard), step.line)
 		heard = nil
 		mu.Unlock()
+	}
+}
+
+func TestSlowOrLargeSuccessOutsideTheTransactionIsNotRepeated(t *testing.T) {
+	b := newBank(t, 2)
+	b.configure(idempotency.Config{Timeout: time.Second})
+	ways := map[string]func(http.ResponseWriter, *http.Request){
+		"/idle":  func(http.ResponseWriter, *http.Request) { time.Sleep(700 * time.Millisecond) },
+		"/late":  func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+		"/large": func(w http.ResponseWriter, _ *http.Request) { w.Write(make([]byte, idempotency.MaxBody+1)) },
+	}
+	b.serveBare(func(w http.ResponseWriter, r *http.Request) {
+		b.exec(newPayment)
+		ways[r.URL.Path](w, r)
+		w.WriteHeader(http.StatusCreated)
+	})
+	for path := range ways {
+		assert.Contains(t, b.expect("500 outside_transaction", "POST "+path, path, "").body, `"retryable":false`)
+		b.expect("500 outside_transaction replayed", "POST "+path, path, "")
+	}
+	assert.Equal(t, len(ways), b.rows("payments"))
+}
+
+func TestHandlerThatEndsTheTransactionWithSQLNeverWritesTwice(t *testing.T) {
+	b := newBank(t, 1)
+	b.serve(func(w http.ResponseWriter, r *http.Request) {
+		for statement := range strings.SplitSeq(r.Header.Get("SQL"), " | ") {
+			idempotency.Tx(r.Context()).Exec(r.Context(), strings.ReplaceAll(statement, "pay", newPayment))
+		}
+		w.WriteHeader(http.StatusCreated)
+	})
+	for script, payments := range map[string]int{
+		"ROLLBACK | pay":                    0,
+		"COMMIT | pay":                      0,
+		"BEGIN | pay | COMMIT":              0,
+		"ROLLBACK AND CHAIN | pay":          0,
+		"ROLLBACK; pay":                     1, // Nothing can stop the second half of one string.
+		"ROLLBACK AND CHAIN | pay | COMMIT": 1,
+	} {
+		b.exec(`TRUNCATE payments, idempotency_keys`)
+		for range 3 {
+			got := b.send("POST /pay", "K", "", "SQL", script)
+			assert.Regexp(t, "^500", got.summary, script)
+			assert.Contains(t, got.body, "COMMIT or ROLLBACK as SQL", script)
+		}
+		assert.Equal(t, payments, b.rows("payments"), script)
 	}
 }

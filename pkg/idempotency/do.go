@@ -1,11 +1,11 @@
 package idempotency
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -28,7 +28,7 @@ type Request = core.Request
 //   - After an error or a panic, nothing commits, and the key stays unused.
 //
 // Whatever the work returns, nothing commits if its deadline has passed, if a statement
-// had a transient error, or if a statement is still running.
+// had a transient error, or if a statement is still running. The rules of [Tx] apply to tx.
 type Work func(ctx context.Context, tx pgx.Tx) (Response, error)
 
 // Do runs work and stores its response under the request's key. If the key already
@@ -47,41 +47,80 @@ func (s *Store) doWithoutKey(ctx context.Context, work Work) (Response, error) {
 	return s.withGuard(work, func(guarded core.Work) (core.Response, error) { return s.keys.DoWithoutKey(ctx, guarded) })
 }
 
-// withGuard has transact run the work, with a guard on every statement.
+// withGuard gives the work to transact, with a guard on every statement.
 func (s *Store) withGuard(work Work, transact func(core.Work) (core.Response, error)) (Response, error) {
 	var g *guard // It stays nil if the work does not run.
 	var response Response
-	stored, err := transact(func(ctx context.Context, tx pgx.Tx) (_ core.Response, err error) {
-		g = &guard{idleSince: time.Now()}
-		defer g.locked(func() {
-			if g.ended = true; g.running {
-				core.Abandon(tx)
-			}
-		})
-		response, err = work(ctx, guardedTx{tx: tx, guard: g})
+	var workErr error
+	cancel := func() {}
+	defer func() { cancel() }()
 
-		// The guard's reason comes first, since the work's own error may only follow from it.
-		if cause := cmp.Or(g.end(err == nil && !response.toStore().IsRefusal()), ctx.Err()); cause != nil && !errors.Is(err, cause) {
-			if err != nil {
-				cause = fmt.Errorf("%w; the work then said: %s", cause, err.Error())
-			}
-			err = cause
-		}
-		return response.toStore(), err
+	stored, err := transact(func(ctx context.Context, tx pgx.Tx) (core.Response, error) {
+		deadline, _ := ctx.Deadline()
+		g = &guard{tx: tx, deadline: deadline, idleSince: time.Now()}
+
+		// The work's context outlives the transaction, because the functions of AfterCommit may use it.
+		ctx, cancel = context.WithDeadline(context.WithoutCancel(ctx), deadline)
+		response, workErr = s.runGuarded(context.WithValue(ctx, guardKey{}, g), g, work)
+		return response.toStore(), workErr
 	})
 	switch {
 	case g == nil:
 		return fromStore(stored), explainClaim(err)
 	case err == nil:
+		if response.Status < 400 {
+			g.hooks.run()
+		}
 		return response, nil
 	case g.longestPause >= s.config.Timeout/2 && Unavailable(err):
 		return Response{}, fmt.Errorf("%w: %w", errPaused, err)
+	case workErr == nil:
+		return Response{}, explainCommit(err)
 	}
 	return Response{}, err
 }
 
-const errPaused = mistake("the work paused between two statements for over half of Config.Timeout, and PostgreSQL ended " +
-	"its transaction; make a slow call outside the transaction, as outside-calls.md shows")
+// runGuarded runs the work, and leaves the transaction ready for its response to be saved.
+func (s *Store) runGuarded(ctx context.Context, g *guard, work Work) (Response, error) {
+	// Work that never returns must not keep its connection. That happens when a sql.Scanner
+	// panics, because database/sql then deadlocks.
+	watchdog := time.AfterFunc(time.Until(g.deadline)+s.config.Timeout/2, func() { core.Abandon(g.tx) })
+	defer watchdog.Stop()
+	defer g.locked(func() { // This also runs after a panic.
+		g.returned = true
+		if g.stopRunning != nil {
+			core.Abandon(g.tx) // A connection that is in use must not return to the pool.
+		}
+	})
+
+	response, err := work(ctx, guardedTx{guard: g})
+
+	// The guard's error comes first, because the work's own error may be only its consequence.
+	cause := g.end(err == nil && !response.toStore().IsRefusal())
+	switch {
+	case cause != nil && err == nil:
+		return Response{}, cause
+	case cause != nil && !errors.Is(err, cause):
+		return Response{}, fmt.Errorf("%w; the work then said: %s", cause, err.Error())
+	case err == nil && g.status() != statusFailed:
+		// With the work's role or search_path, the response could not be saved.
+		if _, err = g.tx.Exec(ctx, restoreSettings(0)); sqlState(err) == "22P02" {
+			err = errEndedBySQL // The saved settings are gone, so the work has begun another transaction.
+		}
+	}
+	return response, err
+}
+
+// explainCommit recognises the mistakes that appear only when the response is saved.
+func explainCommit(err error) error {
+	switch state := sqlState(err); {
+	case state == "25006":
+		return errReadOnly
+	case strings.HasPrefix(state, "23"):
+		return fmt.Errorf("%w: %w", errDeferred, err)
+	}
+	return err
+}
 
 var errBadCaller = errors.New("the request's Caller must be UTF-8 with no NUL, and at most 2,000 bytes")
 

@@ -15,10 +15,20 @@ func Fingerprint(method, path string, body []byte) ([]byte, error) {
 	return core.Fingerprint(method, path, body)
 }
 
-// fingerprintRequest is the middleware's fingerprint. It also covers the query, and it
+// fingerprint is the middleware's fingerprint. It also covers the query, and it
 // accepts a body that is not JSON. For JSON and no query it equals [Fingerprint], so a
 // route can move from Do to the middleware and keep its keys.
-func fingerprintRequest(r *http.Request, body []byte) ([]byte, error) {
+func (s *Store) fingerprint(r *http.Request, body []byte) ([]byte, error) {
+	// Sorting the fields of a body can take thirty times its size in memory.
+	if len(body) > 32<<10 {
+		select {
+		case s.largeBodies <- struct{}{}:
+			defer func() { <-s.largeBodies }()
+		case <-r.Context().Done():
+			return nil, r.Context().Err()
+		}
+	}
+
 	// Outer middleware may have removed a prefix from r.URL, or read a form out of the
 	// body. Two different requests must still get different fingerprints.
 	target := r.URL

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -100,7 +102,7 @@ func (b *bank) serveBare(handler http.HandlerFunc, outer ...func(http.Handler) h
 func user(r *http.Request) string { return r.Header.Get("User") }
 
 type reply struct {
-	summary string // "STATUS [code] [replayed]", or "no answer"
+	summary string // "STATUS [code] [replayed]", or "no response"
 	header  http.Header
 	trailer http.Header
 	body    string
@@ -123,7 +125,7 @@ func (b *bank) send(line, key, body string, headers ...string) reply {
 	// A new connection each time, since on a reused one net/http may resend by itself.
 	response, err := (&http.Transport{MaxIdleConnsPerHost: -1, DisableCompression: true}).RoundTrip(request)
 	if err != nil {
-		return reply{summary: "no answer"}
+		return reply{summary: "no response"}
 	}
 	defer response.Body.Close()
 	text, _ := io.ReadAll(response.Body)
@@ -140,6 +142,31 @@ func (b *bank) send(line, key, body string, headers ...string) reply {
 func (b *bank) expect(want, line, key, body string, headers ...string) reply {
 	b.t.Helper()
 	got := b.send(line, key, body, headers...)
-	require.Equal(b.t, want, got.summary, "%s answered %.200s", line, got.body)
+	require.Equal(b.t, want, got.summary, "%s gave %.200s", line, got.body)
 	return got
+}
+
+// A logBook holds what the default logger has written.
+type logBook struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func captureLog(t *testing.T) *logBook {
+	book, before := &logBook{}, slog.Default()
+	slog.SetDefault(slog.New(slog.NewTextHandler(book, nil)))
+	t.Cleanup(func() { slog.SetDefault(before) })
+	return book
+}
+
+func (b *logBook) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *logBook) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
 }

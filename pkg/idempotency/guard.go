@@ -2,8 +2,10 @@ package idempotency
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -12,89 +14,149 @@ import (
 )
 
 // A guard sees every statement of the work, so that half of the work never commits.
-// PostgreSQL cannot promise that alone: it knows nothing of a statement that pgx
-// did not send, or of a goroutine that still has the connection.
+// PostgreSQL cannot promise that alone. It knows nothing of a statement that pgx did
+// not send, or of a goroutine that is still using the connection.
 type guard struct {
-	mu      sync.Mutex
-	used    bool // a statement has run
-	running bool
-	ended   bool
-	spoiled error // why no answer may be stored
-	unsent  error // why no success may be stored
+	tx       pgx.Tx
+	deadline time.Time // the request's
+
+	mu       sync.Mutex
+	used     bool // The work has started a statement, or the handler has called NoWrites.
+	returned bool // The work has returned.
+	txEnded  bool // The work has ended the transaction with SQL.
+	escaped  bool // The SQL that ended it succeeded, and may have gone on to write.
+	nested   int  // This many nested transactions are open.
+
+	stopRunning  context.CancelFunc // It is nil unless a statement is running.
+	runningUntil time.Time
+
+	failure        error // If it is set, no response may be stored.
+	successFailure error // If it is set, only a refusal may be stored.
 
 	idleSince    time.Time
 	longestPause time.Duration
+
+	hooks hooks
 }
 
-const (
-	errBusy     = mistake("a statement was started while another had the transaction; close its rows first, and use Tx from one goroutine")
-	errOutlived = mistake("the work returned while a statement was running, or its rows were open")
-)
+type guardKey struct{}
 
-// start lets one statement begin. If it returns nil, finish must follow.
-func (g *guard) start() error {
+// start lets one statement begin, and returns its context. If it succeeds, finish must follow.
+func (g *guard) start(ctx context.Context) (context.Context, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.used = true
 	switch {
-	case g.ended:
-		return pgx.ErrTxClosed
-	case g.running:
-		g.spoiled = cmp.Or[error](g.spoiled, errBusy)
-		return errBusy
+	case g.returned:
+		slog.ErrorContext(ctx, "idempotency: a statement was not run", "error", errLate)
+		return nil, fmt.Errorf("%w: %w", pgx.ErrTxClosed, errLate)
+	case g.txEnded:
+		return nil, errEndedBySQL
+	case g.stopRunning != nil:
+		g.failure = cmp.Or[error](g.failure, errConcurrent)
+		return nil, errConcurrent
+	case errors.Is(ctx.Err(), context.Canceled) && ctx.Value(guardKey{}) == g:
+		// Only the work can cancel a context that comes from its own. An errgroup does that
+		// after one look-up has found nothing, and the work may then refuse the request.
+		g.successFailure = errSkipped
+		return nil, ctx.Err()
+	case ctx.Err() != nil:
+		g.failure = cmp.Or(g.failure, fmt.Errorf("a statement was lost: %w", ctx.Err()))
+		return nil, ctx.Err()
 	}
 	g.endPause()
-	g.used, g.running = true, true
-	return nil
+
+	// Only a deadline interrupts a statement. To interrupt one, pgx closes the connection,
+	// and that loses the whole transaction.
+	g.runningUntil = g.deadline
+	if own, ok := ctx.Deadline(); ok && own.Before(g.deadline) {
+		g.runningUntil = own
+	}
+	ctx, g.stopRunning = context.WithDeadline(context.WithoutCancel(ctx), g.runningUntil)
+	return ctx, nil
 }
 
-// finish takes a statement's result. sent is false if pgx may have kept the
-// statement back, as it does when it cannot encode an argument.
+// finish records a statement's result. sent is false if pgx may not have sent the
+// statement, as happens when it cannot encode an argument.
 func (g *guard) finish(err error, sent bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.running, g.idleSince = false, time.Now()
-	if err == nil {
-		return
+	g.stopRunning()
+	g.stopRunning, g.idleSince = nil, time.Now()
+
+	var failure error
+	switch state := sqlState(err); {
+	case state == "25006": // The key was just written, so the database itself is not read-only.
+		failure = errReadOnly
+	case state == "25001":
+		failure = errNotNestable
+	case state == "25P02" && g.nested == 0:
+		failure = errAborted
+	case isTransient(err): // A refusal that follows from this error would be wrong on a resend.
+		failure = fmt.Errorf("a statement was lost: %w", err)
+	case g.status() == statusIdle:
+		failure, g.txEnded, g.escaped = errEndedBySQL, true, err == nil
+	case err != nil && state == "" && !sent:
+		g.successFailure = fmt.Errorf("%w: %s", errSkipped, err.Error())
 	}
-	const lockNotAvailable = "55P03" // the answer to NOWAIT, which the work has asked for
-	pgErr, known := errors.AsType[*pgconn.PgError](err)
-	switch {
-	case Unavailable(err) && (!known || pgErr.Code != lockNotAvailable):
-		// It failed by its timing, so a refusal that the work makes of it is no decision.
-		g.spoiled = cmp.Or(g.spoiled, fmt.Errorf("a statement was lost: %w", err))
-	case !known && !sent:
-		g.unsent = fmt.Errorf("the work succeeded, though a statement was never sent: %w", err)
-	}
+	g.failure = cmp.Or(g.failure, failure)
 }
 
-// end refuses every later statement, and says whether the answer may be stored.
+// isTransient is [Unavailable], without the two errors that the work has asked for: that
+// of NOWAIT, and that of a CopyFrom whose source has rejected a row.
+func isTransient(err error) bool {
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && (pgErr.Code == "55P03" || pgErr.Routine == "CopyGetData") {
+		return false
+	}
+	return Unavailable(err)
+}
+
+// end refuses every later statement, and returns an error if the response may not be stored.
 func (g *guard) end(success bool) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.ended = true
-	if g.running {
-		return cmp.Or[error](g.spoiled, errOutlived)
+	g.returned = true
+	if g.stopRunning == nil {
+		g.endPause()
 	}
-	g.endPause()
-	if success {
-		return cmp.Or(g.spoiled, g.unsent)
+	switch {
+	case g.failure != nil:
+		return g.failure
+	case time.Now().After(g.deadline), g.stopRunning != nil && time.Now().After(g.runningUntil):
+		return context.DeadlineExceeded
+	case g.stopRunning != nil:
+		return errRunning
+	case success && g.nested > 0:
+		return errNestedLeft
+	case success && g.status() == statusFailed:
+		return errAborted
+	case success:
+		return g.successFailure
 	}
-	return g.spoiled
+	return nil
 }
 
-func (g *guard) endPause() {
-	g.longestPause = max(g.longestPause, time.Since(g.idleSince))
+// fail keeps the request from committing, even if the work ignores the error.
+func (g *guard) fail(err error) error {
+	g.locked(func() { g.failure = cmp.Or(g.failure, err) })
+	return err
 }
 
-// locked reads or sets fields of the guard from outside.
+func (g *guard) markUsed() { g.locked(func() { g.used = true }) }
+
+func (g *guard) endPause() { g.longestPause = max(g.longestPause, time.Since(g.idleSince)) }
+
+// locked lets other files read or set the guard's fields.
 func (g *guard) locked(f func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	f()
 }
 
-// A mistake is an error in how a service is put together. Its text names the cure
-// and holds no data, so the client may see it.
-type mistake string
+// PostgreSQL reports the transaction's status after each statement.
+const (
+	statusIdle   = 'I' // There is no transaction.
+	statusFailed = 'E' // A statement of the transaction has failed.
+)
 
-func (m mistake) Error() string { return string(m) }
+func (g *guard) status() byte { return g.tx.Conn().PgConn().TxStatus() }

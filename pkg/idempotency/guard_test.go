@@ -121,12 +121,13 @@ func TestConnectionThatIsStillInUseNeverReturnsToThePool(t *testing.T) {
 			return b.rows(`pg_stat_activity WHERE wait_event = 'PgSleep' AND query LIKE '%outlives%'`) > 0
 		}, time.Minute, time.Millisecond)
 	}))
-	assert.True(t, idempotency.Unavailable(err), err)
+	assert.ErrorContains(t, err, "wait for your goroutines")
 	assert.Error(t, <-late)
 	b.expectNothing()
 
 	_, err = b.do("K2", payThen(201, func(ctx context.Context, tx pgx.Tx) { tx.Query(ctx, `SELECT 1`) }))
 	assert.ErrorContains(t, err, "rows were open")
+	assert.False(t, idempotency.Unavailable(err), "a resend cannot help")
 	_, err = b.do("K3", payThen(201, func(ctx context.Context, tx pgx.Tx) {
 		rows, _ := tx.Query(ctx, `SELECT 1`)
 		defer rows.Close()
@@ -136,7 +137,7 @@ func TestConnectionThatIsStillInUseNeverReturnsToThePool(t *testing.T) {
 	b.expectNothing()
 }
 
-// payThen makes one payment, calls rest, and answers with status whatever has happened.
+// payThen makes one payment, calls rest, and returns status whatever has happened.
 func payThen(status int, rest func(context.Context, pgx.Tx)) idempotency.Work {
 	return func(ctx context.Context, tx pgx.Tx) (idempotency.Response, error) {
 		pay(ctx, tx)

@@ -9,68 +9,49 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// A guardedTx is the transaction as the work gets it. Each statement passes
-// through the guard, and only a savepoint of the work's own can be ended: a commit
-// by the work would move the money while the key had no answer yet.
+// A guardedTx is the transaction as the work gets it. Each statement passes through the
+// guard. savepoint.go has its Begin, Commit and Rollback.
 type guardedTx struct {
-	tx        pgx.Tx
 	guard     *guard
-	savepoint bool
+	savepoint *savepoint // It is nil for the key's own transaction.
 }
 
-var errBorrowed = errors.New("only Store.Do may end this transaction")
+func (t guardedTx) start(ctx context.Context) (context.Context, error) {
+	if t.savepoint != nil && t.savepoint.closed.Load() {
+		return nil, pgx.ErrTxClosed
+	}
+	return t.guard.start(ctx)
+}
 
-func guarded[T any](g *guard, statement func() (T, error)) (result T, err error) {
-	if err := g.start(); err != nil {
+func guarded[T any](ctx context.Context, t guardedTx, statement func(context.Context) (T, error)) (result T, err error) {
+	if ctx, err = t.start(ctx); err != nil {
 		return result, err
 	}
-	result, err = statement() // after a panic in here, it counts as still running
-	g.finish(err, false)
+	result, err = statement(ctx) // After a panic in here, the statement counts as still running.
+	t.guard.finish(err, false)
 	return result, err
 }
 
 func (t guardedTx) Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error) {
-	return guarded(t.guard, func() (pgconn.CommandTag, error) { return t.tx.Exec(ctx, sql, args...) })
+	return guarded(ctx, t, func(ctx context.Context) (pgconn.CommandTag, error) { return t.guard.tx.Exec(ctx, sql, args...) })
 }
 
 func (t guardedTx) Prepare(ctx context.Context, name, sql string) (*pgconn.StatementDescription, error) {
-	return guarded(t.guard, func() (*pgconn.StatementDescription, error) { return t.tx.Prepare(ctx, name, sql) })
-}
-
-func (t guardedTx) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, from pgx.CopyFromSource) (int64, error) {
-	return guarded(t.guard, func() (int64, error) { return t.tx.CopyFrom(ctx, table, columns, from) })
-}
-
-func (t guardedTx) Begin(ctx context.Context) (pgx.Tx, error) {
-	return guarded(t.guard, func() (pgx.Tx, error) {
-		savepoint, err := t.tx.Begin(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return guardedTx{tx: savepoint, guard: t.guard, savepoint: true}, nil
+	return guarded(ctx, t, func(ctx context.Context) (*pgconn.StatementDescription, error) {
+		return t.guard.tx.Prepare(ctx, name, sql)
 	})
 }
 
-func (t guardedTx) Commit(ctx context.Context) error   { return t.end(ctx, t.tx.Commit) }
-func (t guardedTx) Rollback(ctx context.Context) error { return t.end(ctx, t.tx.Rollback) }
-
-func (t guardedTx) end(ctx context.Context, how func(context.Context) error) error {
-	if !t.savepoint {
-		return errBorrowed
-	}
-	if err := t.guard.start(); err != nil {
-		return err
-	}
-	err := how(ctx)
-	t.guard.finish(err, true) // the usual deferred Rollback, after Commit, is no fault
-	return err
+func (t guardedTx) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, from pgx.CopyFromSource) (int64, error) {
+	return guarded(ctx, t, func(ctx context.Context) (int64, error) { return t.guard.tx.CopyFrom(ctx, table, columns, from) })
 }
 
 func (t guardedTx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
-	if err := t.guard.start(); err != nil {
+	ctx, err := t.start(ctx)
+	if err != nil {
 		return pgx.FailedBatchResults(&pgx.Batch{}, err).Query()
 	}
-	rows, err := t.tx.Query(ctx, sql, args...)
+	rows, err := t.guard.tx.Query(ctx, sql, args...)
 	if err != nil {
 		t.guard.finish(err, false)
 		return rows, err
@@ -79,27 +60,28 @@ func (t guardedTx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows
 }
 
 func (t guardedTx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
-	rows, _ := t.Query(ctx, sql, args...) // the rows keep the error
+	rows, _ := t.Query(ctx, sql, args...) // The rows keep the error.
 	return firstRow{rows}
 }
 
 func (t guardedTx) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
-	if err := t.guard.start(); err != nil {
+	ctx, err := t.start(ctx)
+	if err != nil {
 		return pgx.FailedBatchResults(batch, err)
 	}
-	return &guardedBatch{BatchResults: t.tx.SendBatch(ctx, batch), guard: t.guard}
+	return &guardedBatch{BatchResults: t.guard.tx.SendBatch(ctx, batch), guard: t.guard}
 }
 
-// What these two return is pgx's own, and the guard cannot watch it.
+// The next two methods return pgx's own objects, which the guard cannot watch.
 
 func (t guardedTx) Conn() *pgx.Conn {
-	t.guard.locked(func() { t.guard.used = true })
-	return t.tx.Conn()
+	t.guard.markUsed()
+	return t.guard.tx.Conn()
 }
 
 func (t guardedTx) LargeObjects() pgx.LargeObjects {
-	t.guard.locked(func() { t.guard.used = true })
-	return t.tx.LargeObjects()
+	t.guard.markUsed()
+	return t.guard.tx.LargeObjects()
 }
 
 // guardedRows count as running until pgx has closed them.

@@ -12,7 +12,6 @@ package idempotency
 
 import (
 	"context"
-	"errors"
 	"net/http"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -48,7 +47,7 @@ func ParseKey(header http.Header) (string, error) { return core.ParseKey(header)
 
 // Unavailable reports whether err is a transient error: the database was down, busy or
 // too slow. A resend may then succeed.
-func Unavailable(err error) bool { return core.Unavailable(err) || errors.Is(err, errOutlived) }
+func Unavailable(err error) bool { return core.Unavailable(err) }
 
 // FailUnconfirmedCommit protects your transactions that have no key, if you set it as a
 // pool's ConnConfig.OnNotice. When the wait for a synchronous standby is cancelled,

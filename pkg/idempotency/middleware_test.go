@@ -61,7 +61,7 @@ func TestStatusSaysWhatCommitsAndWhatIsStored(t *testing.T) {
 	})
 	successes, refusals := []int{200, 201, 204, 303}, []int{402, 409, 410, 412, 422}
 
-	for _, status := range slices.Concat(successes, refusals, []int{400, 401, 403, 404, 405, 408, 413, 415, 429, 500, 503}) {
+	for _, status := range slices.Concat(successes, refusals, []int{400, 401, 403, 404, 405, 408, 413, 415, 423, 425, 429, 500, 503}) {
 		text, payments := strconv.Itoa(status), b.rows("payments")
 		again := text
 		if slices.Contains(successes, status) {
@@ -189,7 +189,7 @@ func TestMiddlewareRefusesWhatItCannotProtect(t *testing.T) {
 	assert.Equal(t, "application/problem+json", b.expect("400 idempotency_key_invalid", "POST /pay", "{{key}}", "").header.Get("Content-Type"))
 	b.expect("413 body_too_large", "POST /pay", "K", full+"!")
 	assert.Contains(t, b.expect("500 internal_error", "POST /more", "K", full).body, "1 MiB")
-	b.expect("no answer", "POST /panic", "K", "")
+	b.expect("no response", "POST /panic", "K", "")
 	for _, method := range []string{"GET", "PUT", "DELETE"} {
 		b.expect("200", method+" /pay", "", "", "User", "")
 	}

@@ -5,23 +5,23 @@ import (
 	"net/http"
 )
 
-// Outcome is what became of a POST or a PATCH, for [Config.Observe].
+// Outcome says what happened to a POST or a PATCH, for [Config.Observe].
 type Outcome string
 
-// The outcomes. A request without a key is always NoKey, whatever became of it.
+// These are the outcomes.
 const (
-	Ran        Outcome = "ran"         // the handler's success or refusal was stored
-	Replayed   Outcome = "replayed"    // a stored answer was given again
-	InProgress Outcome = "in_progress" // another copy was running
-	KeyReused  Outcome = "key_reused"  // the key had answered a different request
-	KeyExpired Outcome = "key_expired" // the key's answer had been cleared
-	NoKey      Outcome = "no_key"
-	Rejected   Outcome = "rejected"   // a 3xx or a 4xx that leaves the key unused
-	Failed     Outcome = "failed"     // a 5xx or a panic
-	OutsideTx  Outcome = "outside_tx" // the handler succeeded without the transaction
+	Ran        Outcome = "ran"         // The handler's success or refusal was stored.
+	Replayed   Outcome = "replayed"    // A stored response was sent again.
+	InProgress Outcome = "in_progress" // Another copy of the request was running.
+	KeyReused  Outcome = "key_reused"  // The key had been used for a different request.
+	KeyExpired Outcome = "key_expired" // The key's response had been cleared.
+	NoKey      Outcome = "no_key"      // The request had no key, whatever happened next.
+	Rejected   Outcome = "rejected"    // A 3xx or a 4xx left the key unused.
+	Failed     Outcome = "failed"      // There was a 5xx or a panic.
+	OutsideTx  Outcome = "outside_tx"  // The handler succeeded without the transaction.
 )
 
-func outcomeOf(r *http.Request, answer Response, err error) Outcome {
+func outcomeOf(r *http.Request, response Response, err error) Outcome {
 	switch {
 	case !hasKey(r):
 		return NoKey
@@ -31,13 +31,13 @@ func outcomeOf(r *http.Request, answer Response, err error) Outcome {
 		return KeyExpired
 	case errors.Is(err, ErrKeyReused):
 		return KeyReused
-	case err != nil && answer.Status < 500:
+	case err != nil && response.Status < 500:
 		return Rejected
 	case err != nil:
 		return Failed
-	case answer.Replayed:
+	case response.Replayed:
 		return Replayed
-	case answer.outsideTx:
+	case response.outsideTx:
 		return OutsideTx
 	default:
 		return Ran

@@ -13,9 +13,7 @@ import (
 	core "example.com/pointshop/internal/idempotency"
 )
 
-const errAnswerTooLarge = mistake("the answer is larger than 1 MiB, and cannot be stored")
-
-// problemFor returns the middleware's own answer to an error. The text of an
+// problemFor returns the middleware's own response to an error. The text of an
 // unexpected error goes to the default logger, and never to the client.
 func problemFor(ctx context.Context, first Response, err error) Response {
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
@@ -63,8 +61,8 @@ func problemFor(ctx context.Context, first Response, err error) Response {
 	}
 }
 
-// A problem is a problem document (RFC 9457). Its type is no link, since the
-// service that this package is copied into has no page for it.
+// A problem is a problem document (RFC 9457). Its type is not a link, because the
+// service that imports this package has no page about it.
 type problem struct {
 	Type      string `json:"type"`
 	Title     string `json:"title"`
@@ -83,13 +81,13 @@ func final(status int, code, detail string) Response {
 
 func retryable(status int, code, detail string) Response {
 	detail += " Wait a moment, then resend the request unchanged, with the same key."
-	answer := problem{Status: status, Code: code, Detail: detail, Retryable: true}.response()
-	answer.Header = http.Header{"Retry-After": {"1"}}
-	return answer
+	response := problem{Status: status, Code: code, Detail: detail, Retryable: true}.response()
+	response.Header = http.Header{"Retry-After": {"1"}}
+	return response
 }
 
 func (p problem) response() Response {
 	p.Type, p.Title = "about:blank", http.StatusText(p.Status)
-	body, _ := json.Marshal(p) // these values always encode
+	body, _ := json.Marshal(p) // These values always encode.
 	return Response{Status: p.Status, ContentType: "application/problem+json", Body: body}
 }

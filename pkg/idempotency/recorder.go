@@ -6,11 +6,11 @@ import (
 	"strings"
 )
 
-// A recorder holds a handler's answer back, so that nothing is sent before COMMIT.
+// A recorder holds a handler's response back, so that nothing is sent before COMMIT.
 type recorder struct {
 	outer    http.Header // what outer middleware has set, such as a request id
 	header   http.Header // the handler's copy of it
-	answer   Response
+	response Response
 	tooLarge bool
 	silent   bool
 }
@@ -22,15 +22,15 @@ func newRecorder(outer http.Header) *recorder {
 func (r *recorder) Header() http.Header { return r.header }
 
 // WriteHeader keeps the first status, as net/http does. But nothing has been sent
-// yet, so a later 5xx, as from a recoverer or a timeout, starts the answer again.
+// yet, so a later 5xx, as from a recoverer or a timeout, replaces the response.
 func (r *recorder) WriteHeader(status int) {
-	switch first := r.answer.Status; {
-	case status < 200: // a 1xx is not the answer
+	switch first := r.response.Status; {
+	case status < 200: // A 1xx is not the final response.
 	case first == 0:
 		own := r.changes()
-		r.answer = Response{Status: status, ContentType: own.Get("Content-Type"), Location: own.Get("Location"), Header: own}
+		r.response = Response{Status: status, ContentType: own.Get("Content-Type"), Location: own.Get("Location"), Header: own}
 	case first < 500 && status >= 500:
-		r.answer = Response{Status: status} // the headers were those of the success
+		r.response = Response{Status: status} // The earlier headers belonged to the success.
 	}
 }
 
@@ -57,33 +57,33 @@ func (r *recorder) changes() http.Header {
 
 func (r *recorder) Write(p []byte) (int, error) {
 	r.WriteHeader(http.StatusOK)
-	// This is how an http.TimeoutHandler passes on a handler's silence.
-	r.silent = p == nil && r.answer.Body == nil && r.answer.Status == http.StatusOK && r.answer.ContentType == ""
-	if len(r.answer.Body)+len(p) > MaxBody {
+	// An http.TimeoutHandler makes exactly this call if its handler wrote nothing.
+	r.silent = p == nil && r.response.Body == nil && r.response.Status == http.StatusOK && r.response.ContentType == ""
+	if len(r.response.Body)+len(p) > MaxBody {
 		r.tooLarge = true
-		return 0, errAnswerTooLarge
+		return 0, errResponseTooLarge
 	}
-	r.answer.Body = append(r.answer.Body, p...)
+	r.response.Body = append(r.response.Body, p...)
 	return len(p), nil
 }
 
 // Flush sends nothing. It is here for handlers that expect an [http.Flusher].
 func (r *recorder) Flush() { r.WriteHeader(http.StatusOK) }
 
-// response returns the answer with its trailers, which are set after the body.
-func (r *recorder) response() Response {
-	if r.silent && r.answer.Status == http.StatusOK {
+// result returns the response with its trailers, which are set after the body.
+func (r *recorder) result() Response {
+	if r.silent && r.response.Status == http.StatusOK {
 		return Response{}
 	}
-	if r.answer.Header == nil {
-		return r.answer
+	if r.response.Header == nil {
+		return r.response
 	}
-	declared := namesIn(r.answer.Header, "Trailer")
+	declared := namesIn(r.response.Header, "Trailer")
 	for name, values := range r.header {
 		if bare, marked := strings.CutPrefix(name, http.TrailerPrefix); marked || slices.Contains(declared, name) {
-			delete(r.answer.Header, bare)
-			r.answer.Header[http.TrailerPrefix+bare] = values
+			delete(r.response.Header, bare)
+			r.response.Header[http.TrailerPrefix+bare] = values
 		}
 	}
-	return r.answer
+	return r.response
 }

@@ -50,7 +50,7 @@ func TestHeadersAndTrailersAreAsWithoutTheMiddleware(t *testing.T) {
 	}
 }
 
-func TestCompressorFurtherInLeavesTheAnswerReadable(t *testing.T) {
+func TestCompressorFurtherInLeavesTheResponseReadable(t *testing.T) {
 	b := newBank(t, 1)
 	b.serve(func(w http.ResponseWriter, r *http.Request) {
 		if !strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {

@@ -3,7 +3,11 @@ package idempotency_test
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"net/http"
+	"runtime/pprof"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -18,11 +22,11 @@ import (
 
 const newPayment = `INSERT INTO payments DEFAULT VALUES`
 
-// serveSQL serves a handler that uses db, and then answers with the status in its path.
+// serveSQL serves a handler that uses db, and then responds with the status in its path.
 func (b *bank) serveSQL(use func(db *sql.DB)) {
 	b.serveBare(func(w http.ResponseWriter, r *http.Request) {
 		use(idempotency.SQLDB(r.Context()))
-		answerByPath(w, r)
+		respondByPath(w, r)
 	})
 }
 
@@ -69,20 +73,23 @@ func TestSQLDBGivesWhatPgxsOwnDriverGives(t *testing.T) {
 			SELECT n > 1, n::int2, n::int4, n::int8, n / 3::float4, n / 3::float8, n / 3::numeric, n::text::bytea, n::text, n::oid,
 			       $1::date, $2::timestamp, $3::timestamptz, 'infinity'::timestamptz, '12:30'::time, n * interval '1 day',
 			       to_json(n), to_jsonb(n), '<a/>'::xml, md5(n::text)::uuid, ARRAY[n, 2], '127.0.0.1'::inet, $4::text, $5::int[],
-			       NULL::text, NULL::int, NULL::jsonb, NULL::bytea, ''::bytea, ''
+			       NULL::text, NULL::int, NULL::jsonb, NULL::bytea, ''::bytea, '',
+			       1.5::numeric(8, 2), 'a'::varchar(10), 'a'::varchar, 'a'::char(3), B'1'::varbit(4), '12:30+09'::timetz(2),
+			       '2024-02-29'::timestamp(3), '1 day'::interval(1), '1 day'::interval day, 'a'::name, point(1, 2)
 			FROM generate_series(1, 2) AS n`,
 			"2024-02-29", "2024-02-29 12:00", time.Unix(1e9, 5e8), sql.NullString{String: "é", Valid: true}, []int{1})
 		if !assert.NoError(t, err) {
 			return nil
 		}
 		columns, _ := rows.Columns()
+		types, _ := rows.ColumnTypes()
 		for rows.Next() {
 			row, targets := make([]any, len(columns)), make([]any, len(columns))
 			for i := range row {
 				targets[i] = &row[i]
 			}
 			assert.NoError(t, rows.Scan(targets...))
-			all = append(all, append(row, columns))
+			all = append(all, append(row, columns, types))
 		}
 		return all
 	}
@@ -100,7 +107,7 @@ func TestSQLDBRefusesWhatASavepointCannotDo(t *testing.T) {
 	for cure, use := range map[string]func(*sql.DB){
 		"Config.Isolation":  func(db *sql.DB) { db.BeginTx(t.Context(), &sql.TxOptions{Isolation: sql.LevelSerializable}) },
 		"neither committed": func(db *sql.DB) { db.Begin() },
-		"used beside": func(db *sql.DB) {
+		"SkipDefaultTransaction": func(db *sql.DB) {
 			tx, _ := db.Begin()
 			db.Exec(newPayment)
 			tx.Commit()
@@ -148,4 +155,85 @@ func TestSQLDBHonoursATransactionsOptions(t *testing.T) {
 	})
 	b.expect("201", "POST /201", "K", "")
 	assert.Equal(t, 2, b.rows("payments"))
+}
+
+func TestSQLDBRefusesAnyLevelThatChangesWhatAQuerySees(t *testing.T) {
+	b := newBank(t, 1)
+	allowed := map[pgx.TxIsoLevel][]sql.IsolationLevel{
+		pgx.ReadCommitted:  {sql.LevelDefault, sql.LevelReadUncommitted, sql.LevelReadCommitted},
+		pgx.RepeatableRead: {sql.LevelDefault, sql.LevelRepeatableRead, sql.LevelSnapshot},
+		pgx.Serializable:   {sql.LevelDefault, sql.LevelRepeatableRead, sql.LevelSnapshot, sql.LevelSerializable},
+	}
+	for actual, levels := range allowed {
+		b.exec(`SET default_transaction_isolation = '` + string(actual) + `'`)
+		for asked := range isolationNames {
+			b.serveSQL(func(db *sql.DB) {
+				if tx, err := db.BeginTx(t.Context(), &sql.TxOptions{Isolation: asked}); err == nil {
+					tx.Commit()
+				}
+			})
+			key := fmt.Sprint(actual, asked)
+			if slices.Contains(levels, asked) {
+				b.expect("201", "POST /201", key, "")
+			} else {
+				assert.Regexp(t, "asked for "+isolationNames[asked]+".*Config.Isolation", b.expect("500 internal_error", "POST /201", key, "").body)
+			}
+		}
+	}
+}
+
+var isolationNames = map[sql.IsolationLevel]string{
+	sql.LevelDefault: "", sql.LevelReadUncommitted: "READ COMMITTED", sql.LevelReadCommitted: "READ COMMITTED",
+	sql.LevelRepeatableRead: "REPEATABLE READ", sql.LevelSnapshot: "REPEATABLE READ", sql.LevelSerializable: "SERIALIZABLE",
+}
+
+func TestUseAfterTheHandlerHasReturnedIsLogged(t *testing.T) {
+	b, log := newBank(t, 1), captureLog(t)
+	kept := make(chan context.Context, 1)
+	b.serve(func(w http.ResponseWriter, r *http.Request) {
+		idempotency.SQLDB(r.Context()).Exec(`SELECT 1`)
+		kept <- context.WithoutCancel(r.Context())
+		respondByPath(w, r)
+	})
+	b.expect("201", "POST /201", "K", "")
+
+	ctx := <-kept
+	_, err := idempotency.SQLDB(ctx).Exec(newPayment)
+	assert.ErrorContains(t, err, "AfterCommit")
+	_, err = idempotency.SQLDB(ctx).Begin()
+	assert.Error(t, err)
+	_, err = idempotency.Tx(ctx).Exec(ctx, newPayment)
+	assert.ErrorIs(t, err, pgx.ErrTxClosed)
+	assert.Equal(t, 3, strings.Count(log.String(), "AfterCommit"))
+	assert.Equal(t, 1, b.rows("payments"))
+}
+
+func TestSQLDBLeavesNoGoroutineBehind(t *testing.T) {
+	b := newBank(t, 1)
+	b.serveSQL(func(db *sql.DB) { db.Exec(newPayment) })
+	b.expect("201", "POST /201", "K", "")
+	assert.Eventually(t, func() bool {
+		var stacks strings.Builder
+		pprof.Lookup("goroutine").WriteTo(&stacks, 1)
+		return !strings.Contains(stacks.String(), "connectionOpener")
+	}, 10*time.Second, 10*time.Millisecond)
+}
+
+// A scanner that was written for lib/pq may expect bytes, and panic on pgx's string.
+// database/sql can then deadlock. This handler blocks in the same way.
+func TestHandlerThatNeverReturnsLosesItsConnection(t *testing.T) {
+	b := newBank(t, 1)
+	b.configure(idempotency.Config{Timeout: 500 * time.Millisecond})
+	blocked, unblock, done := make(chan struct{}), make(chan struct{}), make(chan reply)
+	b.serveSQL(func(db *sql.DB) {
+		db.Exec(newPayment)
+		close(blocked)
+		<-unblock
+	})
+	go func() { done <- b.send("POST /201", "K", "") }()
+	<-blocked
+	assert.Eventually(t, func() bool { return b.pool.Stat().AcquiredConns() == 0 }, 20*time.Second, 10*time.Millisecond)
+	close(unblock)
+	assert.Equal(t, "503 unavailable", (<-done).summary)
+	b.expectNothing()
 }

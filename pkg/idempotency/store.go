@@ -49,6 +49,8 @@ type Store struct {
 	keys     *core.Store
 	config   Config
 	warnOnce sync.Once
+
+	largeBodies chan struct{} // This has one slot for each large body that may be fingerprinted at a time.
 }
 
 // NewStore returns a Store. The pool must connect to the primary, and not to a replica.
@@ -57,8 +59,8 @@ func NewStore(pool *pgxpool.Pool, config Config) *Store {
 	if config.Observe == nil {
 		config.Observe = func(*http.Request, Outcome) {}
 	}
-	keys := core.NewStore(pool, core.Config{TTL: config.TTL, Timeout: config.Timeout, Isolation: config.Isolation})
-	return &Store{keys: keys, config: config}
+	keys := core.NewStore(pool, core.Config{TTL: config.TTL, Timeout: config.Timeout, Isolation: config.Isolation, AfterBegin: saveSettings(0)})
+	return &Store{keys: keys, config: config, largeBodies: make(chan struct{}, 2)}
 }
 
 // Reap clears the bodies and headers of expired responses, until ctx ends. The keys
