@@ -1,7 +1,6 @@
 package stacks
 
 import (
-	"database/sql"
 	"errors"
 	"net/http"
 	"testing"
@@ -14,7 +13,6 @@ import (
 	"gorm.io/plugin/dbresolver"
 
 	"example.com/pointshop/examples/stacks/adapter"
-	"example.com/pointshop/pkg/idempotency"
 )
 
 func TestGinAndGORMKeepTheirHabits(t *testing.T) {
@@ -35,9 +33,9 @@ func TestGinAndGORMKeepTheirHabits(t *testing.T) {
 		}, 422, 100},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tr := newTrial(t, "", func(_ Shop, keys *idempotency.Store, own *sql.DB) http.Handler {
-				router, pool := gin.New(), openGORM(own)
-				router.Use(adapter.Gin(keys, ginMember), gin.Recovery())
+			tr := newTrial(t, "", func(_ Shop, h handles) http.Handler {
+				router, pool := gin.New(), openGORM(h.own)
+				router.Use(adapter.Gin(h.keys, ginMember), gin.Recovery())
 				router.POST("/orders", func(ctx *gin.Context) {
 					db := adapter.GORM(ctx.Request.Context(), pool)
 					db.Save(&account{"alice", 50})
@@ -52,23 +50,23 @@ func TestGinAndGORMKeepTheirHabits(t *testing.T) {
 }
 
 func TestGORMRefusesAPluginThatChoosesItsOwnPool(t *testing.T) {
-	tr := newTrial(t, "", func(s Shop, keys *idempotency.Store, own *sql.DB) http.Handler {
-		pool := openGORM(own)
+	tr := newTrial(t, "", func(s Shop, h handles) http.Handler {
+		pool := openGORM(h.own)
 		assert.NoError(t, pool.Use(dbresolver.Register(dbresolver.Config{})))
-		return s.Gin(adapter.Gin(keys, ginMember), pool)
+		return s.Gin(adapter.Gin(h.keys, ginMember), pool)
 	})
 	assert.Equal(t, 500, tr.serve(healthy()).order("K", 10).status)
 	tr.requireBooks(0, 100)
 }
 
 func TestEchoRollsBackASuccessThatThenFails(t *testing.T) {
-	tr := newTrial(t, "", func(_ Shop, keys *idempotency.Store, own *sql.DB) http.Handler {
+	tr := newTrial(t, "", func(_ Shop, h handles) http.Handler {
 		router := echo.New()
 		router.POST("/orders", func(c echo.Context) error {
-			adapter.SQLX(c.Request().Context(), sqlx.NewDb(own, "pgx")).MustExec(debit, "alice", 10)
+			adapter.SQLX(c.Request().Context(), sqlx.NewDb(h.own, "pgx")).MustExec(debit, "alice", 10)
 			c.String(201, "done")
 			return echo.ErrConflict
-		}, adapter.Echo(keys, echoMember))
+		}, adapter.Echo(h.keys, echoMember))
 		return router
 	})
 	assert.Equal(t, 500, tr.serve(Shop{}).order("K", 1).status)
@@ -77,20 +75,20 @@ func TestEchoRollsBackASuccessThatThenFails(t *testing.T) {
 
 func TestGETPassesThroughAndGetsNoTransaction(t *testing.T) {
 	for name, wire := range map[string]stack{
-		"gin": func(_ Shop, keys *idempotency.Store, own *sql.DB) http.Handler {
+		"gin": func(_ Shop, h handles) http.Handler {
 			router := gin.New()
-			router.GET("/", adapter.Gin(keys, ginMember), func(c *gin.Context) {
-				assert.Panics(t, func() { adapter.GORM(c.Request.Context(), openGORM(own)) })
+			router.GET("/", adapter.Gin(h.keys, ginMember), func(c *gin.Context) {
+				assert.Panics(t, func() { adapter.GORM(c.Request.Context(), openGORM(h.own)) })
 				c.String(200, "read")
 			})
 			return router
 		},
-		"echo": func(_ Shop, keys *idempotency.Store, own *sql.DB) http.Handler {
+		"echo": func(_ Shop, h handles) http.Handler {
 			router := echo.New()
 			router.GET("/", func(c echo.Context) error {
-				assert.Panics(t, func() { adapter.SQLX(c.Request().Context(), sqlx.NewDb(own, "pgx")) })
+				assert.Panics(t, func() { adapter.SQLX(c.Request().Context(), sqlx.NewDb(h.own, "pgx")) })
 				return c.String(200, "read")
-			}, adapter.Echo(keys, echoMember))
+			}, adapter.Echo(h.keys, echoMember))
 			return router
 		},
 	} {

@@ -33,7 +33,7 @@ func (s Shop) Chi(keys *idempotency.Store, database func(context.Context) *sql.D
 			err = s.FraudCheck(ctx)
 		}
 		if ctx.Err() != nil {
-			return // as chi's Timeout asks
+			return // chi's Timeout middleware then writes the response.
 		}
 		var result sql.Result
 		if err == nil {
@@ -48,7 +48,7 @@ func (s Shop) Chi(keys *idempotency.Store, database func(context.Context) *sql.D
 			return
 		}
 
-		_ = sqlBonus(db, member) // the order stands without its bonus
+		_ = sqlBonus(db, member) // If the bonus fails, the order is still valid.
 		created(w, order)
 	})
 	return router

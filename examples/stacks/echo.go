@@ -39,7 +39,7 @@ func (s Shop) Echo(once echo.MiddlewareFunc, pool *sqlx.DB) http.Handler {
 			return echo.NewHTTPError(http.StatusUnprocessableEntity, "not enough points")
 		}
 
-		_ = sqlxBonus(db, member) // the order stands without its bonus
+		_ = sqlxBonus(db, member) // If the bonus fails, the order is still valid.
 		c.Response().Header().Set("Location", fmt.Sprint("/orders/", order.ID))
 		return c.JSON(http.StatusCreated, order)
 	})

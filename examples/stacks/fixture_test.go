@@ -28,8 +28,18 @@ import (
 	"example.com/pointshop/pkg/idempotency"
 )
 
-// A stack wires the service to the keys and to the service's own pool.
-type stack func(Shop, *idempotency.Store, *sql.DB) http.Handler
+// A stack wires the service to its database.
+type stack func(Shop, handles) http.Handler
+
+type handles struct {
+	keys *idempotency.Store
+	pool *pgxpool.Pool // the pool of keys
+	own  *sql.DB       // the service's own pool
+}
+
+func newHandles(pool *pgxpool.Pool) handles {
+	return handles{idempotency.NewStore(pool, idempotency.Config{}), pool, stdlib.OpenDB(*pool.Config().ConnConfig)}
+}
 
 func TestMain(m *testing.M) {
 	gin.SetMode(gin.TestMode)
@@ -98,9 +108,9 @@ func checking(check func(context.Context) error) Shop {
 }
 
 func (t *trial) serve(shop Shop) server {
-	own := stdlib.OpenDB(*t.pool.Config().ConnConfig)
-	t.Cleanup(func() { own.Close() })
-	started := httptest.NewServer(t.wire(shop, idempotency.NewStore(t.pool, idempotency.Config{}), own))
+	h := newHandles(t.pool)
+	t.Cleanup(func() { h.own.Close() })
+	started := httptest.NewServer(t.wire(shop, h))
 	t.Cleanup(started.Close)
 	return server(started.URL)
 }
@@ -122,25 +132,25 @@ func serveUntilKilled(wire stack) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	handler := wire(healthy(), idempotency.NewStore(pool, idempotency.Config{}), stdlib.OpenDB(*pool.Config().ConnConfig))
+	handler := wire(healthy(), newHandles(pool))
 	fmt.Println(httptest.NewServer(handler).URL)
 	select {}
 }
 
 type server string
 
-// An answer has status 0 if the connection broke.
-type answer struct {
+// A reply has status 0 if the connection broke.
+type reply struct {
 	status                      int
 	replayed                    bool
 	contentType, location, body string
 }
 
-func (s server) order(key string, points int) answer {
+func (s server) order(key string, points int) reply {
 	return s.send(http.MethodPost, "/orders", key, fmt.Sprintf(`{"points": %d}`, points))
 }
 
-func (s server) send(method, path, key, body string) answer {
+func (s server) send(method, path, key, body string) reply {
 	request, _ := http.NewRequest(method, string(s)+path, strings.NewReader(body))
 	request.Header = http.Header{"Idempotency-Key": {key}, "Content-Type": {"application/json"}}
 	request.SetBasicAuth("alice", "")
@@ -148,24 +158,24 @@ func (s server) send(method, path, key, body string) answer {
 	// On a connection that it had used before, net/http would resend by itself.
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
-		return answer{}
+		return reply{}
 	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	if err != nil {
-		return answer{}
+		return reply{}
 	}
 	header := response.Header
-	return answer{response.StatusCode, header.Get(idempotency.ReplayedHeader) == "true", header.Get("Content-Type"), header.Get("Location"), string(text)}
+	return reply{response.StatusCode, header.Get(idempotency.ReplayedHeader) == "true", header.Get("Content-Type"), header.Get("Location"), string(text)}
 }
 
-func (a answer) replay() answer {
+func (a reply) replay() reply {
 	a.replayed = true
 	return a
 }
 
 // settle resends until PostgreSQL has noticed that an earlier copy is gone.
-func (s server) settle(t *trial, key string, points int) (last answer) {
+func (s server) settle(t *trial, key string, points int) (last reply) {
 	require.Eventually(t, func() bool {
 		last = s.order(key, points)
 		return last.status != http.StatusConflict

@@ -55,7 +55,7 @@ func (s Shop) Gin(once gin.HandlerFunc, pool *gorm.DB) http.Handler {
 			return
 		}
 
-		_ = db.Transaction(func(tx *gorm.DB) error { // the order stands without its bonus
+		_ = db.Transaction(func(tx *gorm.DB) error { // If the bonus fails, the order is still valid.
 			if err := tx.Model(&account{Member: member}).Update("balance", gorm.Expr("balance + 1")).Error; err != nil {
 				return err
 			}

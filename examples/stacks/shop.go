@@ -1,5 +1,5 @@
 // Package stacks is one small service, written four times: in gin with GORM, echo
-// with sqlx, chi with database/sql, and net/http with pgx. See docs/adopt.md.
+// with sqlx, chi with database/sql, and net/http with pgx. Start with pgx.go, and see docs/adopt.md.
 //
 // POST /orders with {"points": 10} saves an order, passes a fraud check, and takes
 // the points. A member's first order also earns a bonus, in a nested transaction.
@@ -26,7 +26,7 @@ const (
 	insertOrder = `INSERT INTO orders (member, points) VALUES ($1, $2) RETURNING id, created_at`
 	debit       = `UPDATE accounts SET balance = balance - $2 WHERE member = $1 AND balance >= $2`
 	addBonus    = `UPDATE accounts SET balance = balance + 1 WHERE member = $1`
-	noteBonus   = `INSERT INTO bonuses VALUES ($1)` // fails the second time, which undoes addBonus
+	noteBonus   = `INSERT INTO bonuses VALUES ($1)` // This fails the second time, which undoes addBonus.
 )
 
 // Shop is what the four services share.
@@ -35,7 +35,7 @@ type Shop struct {
 	FraudCheck func(context.Context) error
 }
 
-// Order is the request's body, the row and the answer.
+// Order is the request's body, the row and the response.
 type Order struct {
 	ID        int64     `json:"id"`
 	Member    string    `json:"-"`

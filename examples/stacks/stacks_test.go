@@ -2,8 +2,8 @@ package stacks
 
 import (
 	"context"
-	"database/sql"
 	"errors"
+	"fmt"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -13,6 +13,8 @@ import (
 	"github.com/gin-gonic/gin"
 	"github.com/jmoiron/sqlx"
 	"github.com/labstack/echo/v4"
+	echo5 "github.com/labstack/echo/v5"
+	middleware5 "github.com/labstack/echo/v5/middleware"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -24,18 +26,43 @@ func ginMember(c *gin.Context) string  { return Member(c.Request) }
 func echoMember(c echo.Context) string { return Member(c.Request()) }
 
 var stacks = map[string]stack{
-	"gin with GORM": func(s Shop, keys *idempotency.Store, own *sql.DB) http.Handler {
-		return s.Gin(adapter.Gin(keys, ginMember), openGORM(own))
+	"gin with GORM": func(s Shop, h handles) http.Handler {
+		return s.Gin(adapter.Gin(h.keys, ginMember), openGORM(h.own))
 	},
-	"echo with sqlx": func(s Shop, keys *idempotency.Store, own *sql.DB) http.Handler {
-		return s.Echo(adapter.Echo(keys, echoMember), sqlx.NewDb(own, "pgx"))
+	"echo with sqlx": func(s Shop, h handles) http.Handler {
+		return s.Echo(adapter.Echo(h.keys, echoMember), sqlx.NewDb(h.own, "pgx"))
 	},
-	"chi with sql": func(s Shop, keys *idempotency.Store, _ *sql.DB) http.Handler {
-		return s.Chi(keys, idempotency.SQLDB)
+	"echo v5 with sqlx": func(s Shop, h handles) http.Handler {
+		router := echo5.New()
+		router.Use(middleware5.Recover(), middleware5.ContextTimeout(s.Timeout))
+		router.POST("/orders", func(c *echo5.Context) error {
+			return s.orderInEcho5(c, adapter.SQLX(c.Request().Context(), sqlx.NewDb(h.own, "pgx")))
+		}, adapter.Echo5(h.keys, func(c *echo5.Context) string { return Member(c.Request()) }))
+		return router
 	},
-	"mux with pgx": func(s Shop, keys *idempotency.Store, _ *sql.DB) http.Handler {
-		return s.PGX(keys)
+	"chi with sql": func(s Shop, h handles) http.Handler {
+		return s.Chi(h.keys, idempotency.SQLDB)
 	},
+	"mux with pgx": func(s Shop, h handles) http.Handler {
+		return s.PGX(h.keys, h.pool, func(Order) {})
+	},
+}
+
+// orderInEcho5 returns its errors, as handlers of echo do.
+func (s Shop) orderInEcho5(c *echo5.Context, db *sqlx.DB) error {
+	order, member := Order{}, Member(c.Request())
+	if c.Bind(&order) != nil || order.Points <= 0 {
+		return echo5.NewHTTPError(http.StatusBadRequest, "points must be positive")
+	}
+	if err := errors.Join(db.Get(&order, insertOrder, member, order.Points), s.FraudCheck(c.Request().Context())); err != nil {
+		return err
+	}
+	if debited, _ := db.MustExec(debit, member, order.Points).RowsAffected(); debited == 0 {
+		return echo5.NewHTTPError(http.StatusUnprocessableEntity, "not enough points")
+	}
+	sqlxBonus(db, member)
+	c.Response().Header().Set("Location", fmt.Sprint("/orders/", order.ID))
+	return c.JSON(http.StatusCreated, order)
 }
 
 var (
@@ -47,18 +74,18 @@ var (
 var cases = map[string]func(*trial){
 	"50 copies at once make one order": func(t *trial) {
 		s, gate := t.serve(healthy()), make(chan struct{})
-		var answers [50]answer
+		var replies [50]reply
 		var copies sync.WaitGroup
-		for i := range answers {
-			copies.Go(func() { <-gate; answers[i] = s.order("K", 10) })
+		for i := range replies {
+			copies.Go(func() { <-gate; replies[i] = s.order("K", 10) })
 		}
 		close(gate)
 		copies.Wait()
 
 		replay, ran := s.order("K", 10), 0
-		assert.Equal(t, answer{201, true, replay.contentType, "/orders/1", replay.body}, replay)
+		assert.Equal(t, reply{201, true, replay.contentType, "/orders/1", replay.body}, replay)
 		assert.Contains(t, replay.contentType, "application/json")
-		for _, got := range answers {
+		for _, got := range replies {
 			if got.status != http.StatusConflict {
 				assert.Equal(t, replay, got.replay())
 			}
@@ -118,12 +145,12 @@ var cases = map[string]func(*trial){
 		t.requireBooks(2, 81)
 	},
 	"a kill before COMMIT leaves nothing": func(t *trial) {
-		// Storing the answer is the last statement before COMMIT. Make it wait.
+		// Saving the response is the last statement before COMMIT. Make it wait.
 		t.exec(`
 			CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(60); RETURN NEW; END';
 			CREATE TRIGGER pause BEFORE UPDATE ON idempotency_keys FOR EACH ROW EXECUTE FUNCTION pause()`)
 		s, process := t.serveApart()
-		heard := make(chan answer, 1)
+		heard := make(chan reply, 1)
 		go func() { heard <- s.order("K", 10) }()
 		require.Eventually(t, func() bool {
 			paused, _ := t.pool.Exec(t.Context(), `SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'`)

@@ -8,11 +8,11 @@ import (
 	"example.com/pointshop/pkg/idempotency"
 )
 
-// Echo is [idempotency.Store.Middleware] for echo. echo.WrapMiddleware will not do:
-// it turns a returned error into an answer only after the transaction has ended.
+// Echo is [idempotency.Store.Middleware] for echo v4. Do not use echo.WrapMiddleware: it
+// turns a returned error into a response only after the transaction has ended.
 //
-// The error is still returned, for loggers. So an HTTPErrorHandler of your own must
-// write nothing if the response is Committed, as echo's does.
+// The error is still returned, for loggers. So if you have your own HTTPErrorHandler, it
+// must write nothing when the response is already Committed. echo's own does that.
 func Echo(keys *idempotency.Store, caller func(echo.Context) string) echo.MiddlewareFunc {
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) (err error) {
@@ -20,7 +20,7 @@ func Echo(keys *idempotency.Store, caller func(echo.Context) string) echo.Middle
 			once := keys.Middleware(func(*http.Request) string { return caller(c) })
 
 			once(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if r == request { // passed through, as a GET is
+				if r == request { // The middleware has passed the request through, as it does a GET.
 					err = next(c)
 					return
 				}
@@ -32,7 +32,7 @@ func Echo(keys *idempotency.Store, caller func(echo.Context) string) echo.Middle
 				switch err = next(c); {
 				case err != nil && !held.Committed:
 					c.Error(err)
-				case err != nil && held.Status < http.StatusBadRequest: // a success that then failed
+				case err != nil && held.Status < http.StatusBadRequest: // The handler wrote a success, and then failed.
 					w.WriteHeader(http.StatusInternalServerError)
 				}
 			})).ServeHTTP(client, request)

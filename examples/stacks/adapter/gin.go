@@ -10,11 +10,11 @@ import (
 	"example.com/pointshop/pkg/idempotency"
 )
 
-// Gin is [idempotency.Store.Middleware] for gin. The usual adapter for net/http
-// middleware will not do: it lets handlers answer the client before COMMIT.
+// Gin is [idempotency.Store.Middleware] for gin. Do not use the usual wrapper for net/http
+// middleware: it lets a handler send its response before COMMIT.
 func Gin(keys *idempotency.Store, caller func(*gin.Context) string) gin.HandlerFunc {
 	return func(c *gin.Context) {
-		if c.FullPath() == "" { // no such route, and gin writes its 404 after we return
+		if c.FullPath() == "" { // There is no such route. gin writes its 404 after we return.
 			return
 		}
 		client, request, ran := c.Writer, c.Request, false
@@ -22,7 +22,7 @@ func Gin(keys *idempotency.Store, caller func(*gin.Context) string) gin.HandlerF
 
 		once(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			ran = true
-			if r == request { // passed through, as a GET is
+			if r == request { // The middleware has passed the request through, as it does a GET.
 				c.Next()
 				return
 			}
@@ -30,18 +30,18 @@ func Gin(keys *idempotency.Store, caller func(*gin.Context) string) gin.HandlerF
 			c.Writer, c.Request = held, r
 			defer func() { c.Writer, c.Request = client, request }()
 			c.Next()
-			if held.status != 0 { // c.Status alone is an answer too
+			if held.status != 0 { // A call of c.Status alone is also a response.
 				held.WriteHeaderNow()
 			}
 		})).ServeHTTP(client, request)
 
 		if !ran {
-			c.Abort() // or gin would run the handler after a replay
+			c.Abort() // Otherwise gin would run the handler after a replay.
 		}
 	}
 }
 
-// A heldWriter sends a handler's answer to the middleware. As in gin, the status
+// A heldWriter sends a handler's response to the middleware. As in gin, the status
 // waits for the first byte, because gin sets Content-Type after the status.
 type heldWriter struct {
 	gin.ResponseWriter // only for CloseNotify and Pusher
@@ -53,7 +53,7 @@ type heldWriter struct {
 const unwritten = -1 // gin's size before the header is written
 
 func (w *heldWriter) WriteHeader(status int) {
-	if status > 0 { // c.Redirect passes -1
+	if status > 0 { // c.Redirect passes -1.
 		w.status = status
 	}
 }
