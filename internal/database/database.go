@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -28,7 +29,7 @@ func Open(ctx context.Context, url string, tracers ...pgx.QueryTracer) (*pgxpool
 	return connect(ctx, config)
 }
 
-// OpenToRead is like [Open], but a standby will do.
+// OpenToRead is like [Open], but it also accepts a standby.
 func OpenToRead(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	config, err := parse(url)
 	if err != nil {
@@ -37,9 +38,9 @@ func OpenToRead(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	return connect(ctx, config)
 }
 
-// Ready returns an error unless the database answers, and is not read-only.
+// Ready returns an error unless the database responds, and is not read-only.
 func Ready(ctx context.Context, pool *pgxpool.Pool) error {
-	// This locks nothing, but a read-only node refuses it, and so loses the connection.
+	// This locks nothing, but a read-only node refuses it. The pool then drops that connection.
 	_, err := pool.Exec(ctx, `SELECT FROM point_accounts WHERE false FOR UPDATE`)
 	return err
 }
@@ -52,13 +53,26 @@ func Sibling(ctx context.Context, pool *pgxpool.Pool, size int32) (*pgxpool.Pool
 	return pgxpool.NewWithConfig(ctx, config)
 }
 
+// pgx accepts almost any text. It may then connect to the default server, or take a part
+// of the password for a name, which an error would print. So the form is checked first.
+var (
+	urlForm     = regexp.MustCompile(`^postgres(ql)?://([^@/]*@)?[^@?]*(\?(\w+=.*)?)?$`)
+	keywordForm = regexp.MustCompile(`^([a-z_]+\s*=\s*[^\s;]*|password\s*=\S*)(\s|$)`) // host=db user=shop
+)
+
+const expectedForm = "DATABASE_URL must look like postgres://user:password@host:5432/name, with no quotes around it and " +
+	"no jdbc: or +driver in its scheme; percent-encode the password, such as %40 for @, %2F for / and %25 for %"
+
 func parse(url string) (*pgxpool.Config, error) {
+	if !urlForm.MatchString(url) && !keywordForm.MatchString(url) {
+		return nil, errors.New(expectedForm)
+	}
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		if parseErr, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
-			parseErr.ConnString = "..." // it may hold a password
+			parseErr.ConnString = "..." // It may hold a password.
 		}
-		return nil, fmt.Errorf("DATABASE_URL should look like postgres://user:password@host:5432/name: %w", err)
+		return nil, fmt.Errorf("%s: %w", expectedForm, err)
 	}
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = defaultPoolSize
@@ -90,7 +104,7 @@ func check(ctx context.Context, pool *pgxpool.Pool) error {
 		return fmt.Errorf("cannot reach the database in DATABASE_URL: %w", err)
 	case version < 15:
 		return fmt.Errorf("DATABASE_URL names PostgreSQL %d; the shop needs 15 or later", version)
-	case encoding != "UTF8" && encoding != "SQL_ASCII": // SQL_ASCII keeps bytes as they come
+	case encoding != "UTF8" && encoding != "SQL_ASCII": // SQL_ASCII stores any bytes unchanged.
 		return fmt.Errorf("DATABASE_URL names a database encoded in %s; create it with ENCODING 'UTF8'", encoding)
 	}
 	return nil

@@ -1,18 +1,18 @@
-// Package ident has the rules for ids. An id that breaks them names nothing,
+// Package ident has the rules for ids. An id that breaks them counts as not found,
 // and is never sent to the database.
 package ident
 
 import "regexp"
 
-// The rules, in words for a person.
+// These describe the rules in error messages.
 const (
-	Rule       = "1 to 64 letters, digits or ._-+@|:='~# characters, not starting with a dot"
-	MemberRule = "1 to 128 letters, digits or ._-+@|:='~#/ characters, not starting with a dot"
+	Rule       = "1 to 64 ASCII letters, digits or ._-+@|:='~# characters, not starting with a dot"
+	MemberRule = "1 to 128 ASCII letters, digits or ._-+@|:='~#/ characters, not starting with a dot"
 )
 
-// These take the ids that other systems make: numbers, UUIDs, nanoids, base64url,
-// email addresses and phone numbers. "." and ".." would not survive in a path. The
-// shop does not choose its members' ids, so those may be standard base64 too.
+// These accept the ids that other systems make: numbers, UUIDs, nanoids, base64url, email
+// addresses and phone numbers. A dot may not come first, because clients remove "." and
+// ".." from a path. The shop does not choose members' ids, so those may also have a slash.
 var (
 	pattern       = regexp.MustCompile(`^[\w+@|:='~#-][\w+@|:='~#.-]*$`)
 	memberPattern = regexp.MustCompile(`^[\w+@|:='~#/-][\w+@|:='~#/.-]*$`)
@@ -31,8 +31,8 @@ func ValidMember(id string) bool {
 
 var integer = regexp.MustCompile(`^-?\d+$`)
 
-// IsInteger reports whether JSON text is an integer in plain digits. Such an id
-// is the same as those digits in quotes, so that no length is rounded.
+// IsInteger reports whether JSON text is an integer in plain digits. The shop treats
+// such an id as text, so that a long one is never rounded.
 func IsInteger(json string) bool {
 	return integer.MatchString(json)
 }
