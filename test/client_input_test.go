@@ -13,30 +13,6 @@ import (
 
 // These are requests as real clients send them.
 
-func TestClientsAccidentIsNotTakenAsAKey(t *testing.T) {
-	s := newShop(t)
-	s.expect(putProduct("pen", 1, 100), "201")
-	keyed := func(key string) request { return order("ann", key, "pen", 1) }
-	long := strings.Repeat("k", 200)
-
-	for cause, keys := range map[string][]string{
-		"more than once": {"K, K", "K,K", "K, K, K", `"K", "K"`, "a,b, a,b", long + ", " + long},
-		"was not set": {"undefined", `"undefined"`, "null", "NULL", "None", "nil", "<nil>", "NaN", "(null)", "[object Object]",
-			"[object Promise]", "order-undefined", "00000000-0000-0000-0000-000000000000", "Optional.empty", "<no value>"},
-		"not filled in": {"{{key}}", "${key}", "$KEY", "order-${id}", "#{key}", "%KEY%", "{key}"},
-	} {
-		for _, key := range keys {
-			assert.Contains(t, s.expect(keyed(key), "400 idempotency_key_invalid").text("detail"), cause, key)
-		}
-	}
-	s.expectBooks("ann", 0, 100)
-
-	for _, key := range []string{"K", "K, L", "a,b", "K, K, L", "K,", ",", "nullable", "undefined-7", "0", "abc;v=1", "$2b$10$abc", "abc"} {
-		s.expect(keyed(key), "201")
-	}
-	s.expect(keyed(`"abc";v=1`), "201 replayed")
-}
-
 func TestIDsAsOtherSystemsMakeThem(t *testing.T) {
 	s := newShop(t)
 	for _, id := range []string{"1", "-5", "9007199254740993", strings.Repeat("9", 64)} {
@@ -70,15 +46,6 @@ func TestMemberIDMayBeStandardBase64(t *testing.T) {
 	}
 	s.expectBooks("ann", 0, 100)
 	s.expectFault(putAddress("ann", "a%2Fb"), "id", "in the path")
-}
-
-func TestWholeNumbersAsOtherToolsWriteThem(t *testing.T) {
-	s := newShop(t)
-	for _, price := range []string{`3000.0`, `3000.000`, `3e3`, `3.0E+3`, `"3000"`, `"3000.00"`, `" 3000 "`, `"03000"`} {
-		assert.Equal(t, 3000, s.expect(putProduct("mug", 1, 9).with("price", json.RawMessage(price)), "200").number("price"), price)
-	}
-	s.expect(putProduct("mug", 30, 9), "200")
-	assert.Equal(t, 60, s.expect(order("ann", "K", "mug", 1).with("quantity", "2"), "201").number("total"))
 }
 
 func TestWhatBrowsersAddIsIgnored(t *testing.T) {

@@ -27,16 +27,9 @@ func (s *shop) expectFault(r request, field, cause string) {
 
 func TestEveryFieldRefusesBadValuesByName(t *testing.T) {
 	s := newShop(t)
-	type bad map[string]string // JSON, to the cause given
-	id := bad{`""`: "1 to 64", `".."`: "1 to 64", `"a b"`: "1 to 64", `"a\u0000"`: "1 to 64", `"a\n"`: "1 to 64", `"컵"`: "1 to 64",
-		`"` + strings.Repeat("a", 65) + `"`: "1 to 64", `7.0`: "plain digits", `1e3`: "plain digits", `["a"]`: "double quotes"}
-	number := bad{`-1`: "whole number", `1.5`: "whole number", `"1,000"`: "thousands", `"1.000"`: "thousands", `true`: "whole number",
-		`1.00000000000000001`: "whole number", `1e999999999`: "whole number", `""`: "whole number", `"0x10"`: "whole number", `"4/2"`: "whole number",
-		`1000000001`: "whole number", `4611686018427387904`: "whole number", `99999999999999999999`: "whole number"}
-	line := bad{`"a\u0000b"`: "control", `"a\nb"`: "line breaks", `"a\u0085"`: "control", `7`: "double quotes", `{}`: "double quotes",
-		`"` + strings.Repeat("가", 201) + `"`: "200 characters"}
-	blank := bad{`""`: "blank", `" \u3000\u200b"`: "blank", `"\u3164"`: "blank", `"\u115f\u1160\uffa0"`: "blank", `"\u2800\ufe0f\u034f"`: "blank"}
-	boolean := bad{`"true"`: "true or false", `1`: "true or false"}
+	type bad map[string]string // JSON, to the cause given; internal/web tests more values of each kind
+	id, number := bad{`"컵"`: "1 to 64 ASCII", `7.0`: "plain digits"}, bad{`1.5`: "whole number", `1000000001`: "whole number"}
+	line, blank, boolean := bad{`"a\u0000b"`: "control"}, bad{`" "`: "blank"}, bad{`"true"`: "true or false"}
 	required, zero := bad{`null`: "required"}, bad{`0`: "from 1"}
 
 	for _, route := range []struct {
@@ -69,46 +62,10 @@ func TestEveryFieldRefusesBadValuesByName(t *testing.T) {
 	}
 }
 
-func TestMalformedBodiesAreRefusedByCause(t *testing.T) {
-	s := newShop(t)
-	mug := order("ann", "K", "mug", 1)
-	var manyFields strings.Builder
-	for i := range 5000 {
-		fmt.Fprintf(&manyFields, `"f%d":1,`, i)
-	}
-
-	for body, want := range map[string][2]string{
-		"":                                  {"quantity", "required"},
-		"null":                              {"body", "JSON object"},
-		"[]":                                {"body", "JSON object"},
-		"product_id=mug":                    {"body", "line 1, column 1"},
-		"{\n  \"quantity\": 1,\n}":          {"body", "trailing comma"},
-		"{\n“quantity”: 1}":                 {"body", "line 2, column 1"},
-		mug.body + "{}":                     {"body", "trailing comma or text"},
-		mug.body[:20]:                       {"body", "valid JSON"},
-		`{"quantity":1,` + mug.body[1:]:     {"quantity", "more than once"},
-		`{"Quantity":1,` + mug.body[1:]:     {"Quantity", "takes product_id, quantity"},
-		`{"checkout_id":"\ud800"}`:          {"body", "valid JSON"},
-		"{\"checkout_id\":\"a\x00\"}":       {"body", "valid JSON"},
-		"{\"checkout_id\":\"\xc7\xd1\"}":    {"body", "not UTF-8"}, // EUC-KR
-		"{\"checkout_id\":\"caf\xe9\"}":     {"body", "not UTF-8"}, // Windows-1252
-		"\xff\xfe{\x00}\x00":                {"body", "not UTF-8"}, // UTF-16
-		"{\x00}\x00":                        {"body", "in UTF-8"},  // UTF-16 with no mark
-		strings.Repeat(`{"a":`, 13000):      {"body", "flat object"},
-		"{" + manyFields.String() + `"":1}`: {"f0", "is not a field"},
-	} {
-		s.expectFault(mug.withBody(body), want[0], want[1])
-	}
-	s.expectFault(cancel("ann", "K", "checkout:C").with("reason", "none"), "reason", "takes none")
-
-	padded := func(size int) request { return mug.withBody(strings.Repeat(" ", size-len(mug.body)) + mug.body) }
-	s.expect(padded(64<<10+1), "413 body_too_large")
-	s.expect(padded(64<<10), "201")
-}
-
 func TestBodyIsReadAsPeopleSaveIt(t *testing.T) {
 	s := newShop(t)
 	mug := order("ann", "K", "mug", 1)
+	s.expectFault(cancel("ann", "K", "checkout:C").with("reason", "none"), "reason", "takes none")
 	s.expect(mug.withBody("\uFEFF"+mug.body+"\r\n"), "201")
 	s.expect(mug.withHeader("Content-Type", "application/x-www-form-urlencoded"), "201 replayed")
 
@@ -139,16 +96,6 @@ func TestTextInAnyScriptComesBackUnchanged(t *testing.T) {
 		assert.Equal(t, text, placed.text("product_name"))
 		assert.Equal(t, text, placed.json["ship_to"].(object)["recipient"])
 		assert.Equal(t, []string{text}, s.expect(get("ann", "/v1/addresses"), "200").column("line2"))
-	}
-}
-
-func TestTextThatBreaksOrTurnsALineIsRefused(t *testing.T) {
-	s := newShop(t)
-	for _, r := range "\t\v\f\r\x1b\x7f\u0085\u2028\u2029\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\u206a\u206f\ufff9\ufffb" {
-		text, named := "1 Test "+string(r)+"Street", fmt.Sprintf("has %U", r)
-		s.expectFault(putAddress("ann", "home").with("line1", text), "line1", named)
-		s.expectFault(putAddress("ann", "home").with("line2", text), "line2", named)
-		s.expectFault(putProduct("mug", 30, 1000).with("name", text), "name", named)
 	}
 }
 

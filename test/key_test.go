@@ -128,9 +128,7 @@ func TestOnlyWellFormedKeysAreAccepted(t *testing.T) {
 	}
 
 	s.expect(keyed(), "400 idempotency_key_missing")
-	for _, key := range []string{"", `""`, ofLength(256), ofLength(8000), `"open`, `"a"b`, `"a";`, "{{key}}", "열쇠", "a\xffb", "a\tb"} {
-		s.expect(keyed(key), "400 idempotency_key_invalid")
-	}
+	s.expect(keyed("undefined"), "400 idempotency_key_invalid") // internal/idempotency tests the other bad keys.
 	s.expect(keyed("a", "a"), "400 idempotency_key_invalid")
 	assert.Zero(t, s.count(`SELECT count(*) FROM idempotency_keys WHERE caller = 'member:ann'`))
 

@@ -15,8 +15,9 @@ func TestRoundTripsOfEachKindOfOrder(t *testing.T) {
 		product, answer string
 		trips           int
 	}{{"mug", "201", 7}, {"gone", "422 out_of_stock", 5}} {
-		srv.expect(order("ann", "prepare-"+kind.product, kind.product, 1), kind.answer)
-		srv.expect(order("ann", "prepare-"+kind.product, kind.product, 1), kind.answer+" replayed")
+		prepare := order("ann", "prepare-"+kind.product, kind.product, 1).with("checkout_id", "prepare-"+kind.product)
+		srv.expect(prepare, kind.answer) // A statement's first use takes an extra round trip.
+		srv.expect(prepare, kind.answer+" replayed")
 		buy := order("ann", kind.product, kind.product, 1).with("checkout_id", kind.product)
 
 		assert.Equal(t, kind.trips, relay.count(func() { srv.expect(buy, kind.answer) }), kind.answer)

@@ -94,3 +94,10 @@ func TestGrantIsReversedOnceAndNeverBelowZero(t *testing.T) {
 	assert.Equal(t, -100, s.expect(reverse("ann", "R3", "welcome"), "201").number("amount"))
 	s.expectBooks("ann", 1, 450)
 }
+
+func TestGrantIsReversedByNamingItsFullAmount(t *testing.T) {
+	s := newShop(t)
+	s.expectFault(reverse("ann", "R", "welcome").with("amount", 101), "amount", "at most the 100")
+	assert.Equal(t, -100, s.expect(reverse("ann", "R", "welcome").with("amount", 100), "201").number("amount"))
+	s.expectBooks("ann", 0, 0)
+}
