@@ -104,7 +104,7 @@ func healthcheck(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	client := http.Client{Transport: &http.Transport{}, Timeout: 3 * time.Second} // never through a proxy
+	client := http.Client{Transport: &http.Transport{}, Timeout: 3 * time.Second} // This transport uses no proxy.
 	response, err := client.Do(request)
 	if err != nil {
 		return fmt.Errorf("not ready: %w", err)

@@ -24,13 +24,13 @@ func serveDemo(ctx context.Context, s settings, log *slog.Logger) error {
 	}
 	defer pool.Close()
 
-	var played *supplier.Server
+	var fakeSupplier *supplier.Server
 	if s.supplier.URL == "" {
-		if played, err = supplier.Start(ctx, pool); err != nil {
+		if fakeSupplier, err = supplier.Start(ctx, pool); err != nil {
 			return err
 		}
-		defer played.Close()
-		s.supplier.URL, s.supplier.Token = played.URL, played.Token
+		defer fakeSupplier.Close()
+		s.supplier.URL, s.supplier.Token = fakeSupplier.URL, fakeSupplier.Token
 	}
 
 	verify := tokens.Accept(auth.JWT(s.jwtSecret))
@@ -43,7 +43,7 @@ func serveDemo(ctx context.Context, s settings, log *slog.Logger) error {
 	shopOn := func(pool *pgxpool.Pool) *chi.Mux {
 		return routes(s, pool, web.NewKeys(pool, s.keyTTL, s.requestTimeout), shop.vouchers, verify)
 	}
-	gateway, err := demo.Install(ctx, shop.router, demo.Config{Pool: pool, Verify: verify, Timeout: s.requestTimeout, ShopOn: shopOn, Supplier: played})
+	gateway, err := demo.Install(ctx, shop.router, demo.Config{Pool: pool, Verify: verify, Timeout: s.requestTimeout, ShopOn: shopOn, Supplier: fakeSupplier})
 	if err != nil {
 		return err
 	}

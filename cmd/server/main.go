@@ -39,12 +39,12 @@ Settings are environment variables:
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 
-	// A second signal ends the process at once. One that comes within a second is
-	// the same Ctrl-C, passed on by a parent such as `make run`.
+	// A second signal ends the process at once. But a signal within the first second is
+	// ignored, because a parent such as `make run` passes the same Ctrl-C on again.
 	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
 
 	if err := run(ctx, os.Args[1:]); err != nil {
-		// One line, even when the driver reports each address that it tried.
+		// The error is printed as one line, although pgx writes a line for each address that it tried.
 		fmt.Fprintln(os.Stderr, "server:", strings.Join(strings.Fields(err.Error()), " "))
 		os.Exit(1)
 	}

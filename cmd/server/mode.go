@@ -12,9 +12,9 @@ import (
 	"example.com/pointshop/internal/database"
 )
 
-// A mode says whether a database is the demo's or a real one. It is never both:
-// the demo would show real members' data to anybody and give them false voucher
-// codes, and the demo's free points would buy real goods.
+// A mode says whether a database is the demo's or a real one. It must never be both.
+// On a real database, the demo would show members' data to anybody, and give out false
+// voucher codes. On the demo's database, a real shop would sell goods for free points.
 type mode string
 
 const (
@@ -31,10 +31,10 @@ func modeOf(s settings) mode {
 }
 
 // checkMode refuses a database of the other mode. It only reads, and works on the
-// schema of any release, so that it can come before the migrations.
+// schema of any release, so it can run before the migrations.
 func checkMode(ctx context.Context, pool *pgxpool.Pool, server mode) error {
-	// The data is read first. A server records its mode before it writes any data,
-	// so we never see its data and miss its record.
+	// Another server may be starting. It records its mode before it writes any data. We
+	// read in the opposite order, so if we see its data, we also see its mode.
 	byData, err := readMode(ctx, pool, "point_entries", modeByData)
 	if err != nil {
 		return err
@@ -46,8 +46,8 @@ func checkMode(ctx context.Context, pool *pgxpool.Pool, server mode) error {
 	return server.mayUse(cmp.Or(recorded, byData, server))
 }
 
-// claimMode records the server's mode, unless the database has one. Of servers that
-// start together, the first to update the row decides, and the others read its value.
+// claimMode records the server's mode, unless the database has one. If several servers
+// start together, the first one updates the row, and the others read its value.
 func claimMode(ctx context.Context, pool *pgxpool.Pool, server mode) error {
 	var recorded mode
 	err := database.Transact(ctx, pool, func(tx pgx.Tx) error {
@@ -76,7 +76,7 @@ func (server mode) mayUse(found mode) error {
 	}
 }
 
-// modeByData tells the mode of a database that was used before modes were recorded.
+// modeByData finds the mode of a database that was used before modes were recorded.
 // Every release of the demo starts with the same grant, and entries are never deleted.
 const modeByData = `
 	SELECT CASE

@@ -24,7 +24,7 @@ func openDatabase(ctx context.Context, s settings, tracers ...pgx.QueryTracer) (
 		return nil, err
 	}
 	err = prepare(ctx, pool, s)
-	if code := sqlState(err); code == "42P05" || code == "26000" { // a prepared statement is there twice, or is missing
+	if code := sqlState(err); code == "42P05" || code == "26000" { // A prepared statement exists twice, or is missing.
 		err = fmt.Errorf("behind PgBouncer, add default_query_exec_mode=exec to DATABASE_URL: %w", err)
 	}
 	if err != nil {
@@ -35,7 +35,7 @@ func openDatabase(ctx context.Context, s settings, tracers ...pgx.QueryTracer) (
 }
 
 // prepare returns once the database can take an order. Without it, a missing table
-// or privilege would leave the server ready, and failing every order.
+// or privilege would make every order fail on a server that says it is ready.
 func prepare(ctx context.Context, pool *pgxpool.Pool, s settings) error {
 	if err := checkMode(ctx, pool, modeOf(s)); err != nil {
 		return err
@@ -47,7 +47,8 @@ func prepare(ctx context.Context, pool *pgxpool.Pool, s settings) error {
 	if err := update(ctx, pool); err != nil {
 		return err
 	}
-	for range 2 { // on two connections, since a pooler that mixes up prepared statements fails the second
+	// This runs on two connections, because a pooler that mixes up prepared statements fails only on the second.
+	for range 2 {
 		pool.Reset()
 		if err := rehearse(ctx, pool); err != nil {
 			return err
@@ -59,8 +60,8 @@ func prepare(ctx context.Context, pool *pgxpool.Pool, s settings) error {
 	return claimMode(ctx, pool, modeOf(s))
 }
 
-// awaitStandby commits an empty message, if commits wait for a standby. PostgreSQL
-// checks the right to a function even where WHERE skips the call, so this uses IF.
+// awaitStandby checks that a synchronous standby confirms a commit, if the database has one.
+// It uses IF, because with WHERE, PostgreSQL would always require the right to call the function.
 func awaitStandby(ctx context.Context, pool *pgxpool.Pool) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
@@ -82,8 +83,8 @@ func awaitStandby(ctx context.Context, pool *pgxpool.Pool) error {
 	return nil
 }
 
-// rehearse claims a key, tries each kind of statement that an order needs on no
-// rows, and rolls back. A whole order would use up an order number.
+// rehearse checks the tables and privileges that an order needs. It claims a key, runs
+// statements that match no rows, and rolls back. A real order would use up an order number.
 func rehearse(ctx context.Context, pool *pgxpool.Pool) error {
 	errRehearsed := errors.New("rehearsed")
 	req := idempotency.Request{Caller: "server", Key: rand.Text(), Fingerprint: []byte{}}

@@ -18,7 +18,7 @@ import (
 	"example.com/pointshop/internal/web"
 )
 
-// routes is every route of the shop. Each POST takes an idempotency key.
+// routes lists every route of the shop. Each POST takes an idempotency key.
 func routes(s settings, pool *pgxpool.Pool, keys web.Keys, vouchers *voucher.Worker, verify auth.Verifier, observers ...func(web.Record)) *chi.Mux {
 	var (
 		orders    = order.API{Pool: pool, Keys: keys, Vouchers: vouchers}

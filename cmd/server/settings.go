@@ -17,7 +17,7 @@ import (
 	"example.com/pointshop/internal/voucher"
 )
 
-// settings are what serving needs. The other commands read only their own.
+// settings are what the server needs to serve. The other commands read only the variables that they use.
 type settings struct {
 	databaseURL    string
 	addr           string
@@ -64,7 +64,7 @@ func listenAddr() (string, error) {
 }
 
 func jwtSecret(required bool) ([]byte, error) {
-	const least = 32 // HS256 needs a key as long as its hash
+	const least = 32 // HS256 needs a key as long as its hash.
 	secret := os.Getenv("JWT_SECRET")
 	if len(secret) < least && (required || secret != "") {
 		return nil, fmt.Errorf("JWT_SECRET must be set to %d bytes or more; `openssl rand -hex 32` makes one", least)
@@ -101,7 +101,7 @@ func setting[T any](name string, fallback T, parse func(string) (T, error), want
 }
 
 func durationSetting(name string, fallback, most time.Duration) (time.Duration, error) {
-	const least = 10 * time.Millisecond // PostgreSQL reads a timeout that rounds to 0 ms as none
+	const least = 10 * time.Millisecond // A timeout that rounds to 0 ms would mean no timeout to PostgreSQL.
 	return setting(name, fallback, func(text string) (time.Duration, error) {
 		d, err := time.ParseDuration(text)
 		if d < least || d > most {
@@ -130,7 +130,7 @@ func parseAddr(text string) (string, error) {
 func parseOrigins(text string) ([]string, error) {
 	origins := strings.Fields(strings.ReplaceAll(text, ",", " "))
 	for i, origin := range origins {
-		origin = strings.TrimSuffix(origin, "/") // as copied from an address bar
+		origin = strings.TrimSuffix(origin, "/") // A browser's address bar adds the slash.
 		u, err := url.Parse(origin)
 		if origin != "*" && (err != nil || origin != u.Scheme+"://"+u.Host) {
 			return nil, strconv.ErrSyntax

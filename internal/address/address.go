@@ -1,6 +1,6 @@
 // Package address keeps members' delivery addresses. Its writes need no
-// idempotency key: the client names the address, so a second PUT or DELETE
-// leaves what the first left.
+// idempotency key: the client chooses the address's id, so a second PUT or DELETE
+// has the same result as the first.
 package address
 
 // Label is what goes on a parcel. It is stored as this JSON, and copied into orders.

@@ -32,7 +32,7 @@ func (api API) Put(ctx context.Context, in *web.Input) (web.Response, error) {
 	if err := in.Err(); err != nil {
 		return web.Response{}, err
 	}
-	// As a string, because behind PgBouncer pgx is not told that the parameter is jsonb.
+	// The label is sent as a string. Behind PgBouncer, pgx does not know that the parameter is jsonb.
 	label, err := json.Marshal(a.Label)
 	if err != nil {
 		return web.Response{}, fmt.Errorf("encode the address: %w", err)
@@ -44,7 +44,7 @@ func (api API) Put(ctx context.Context, in *web.Input) (web.Response, error) {
 		err := tx.QueryRow(ctx, `
 			INSERT INTO addresses (member_id, id, label) VALUES ($1, $2, $3)
 			ON CONFLICT (member_id, id) DO UPDATE SET label = $3
-			RETURNING xmax = 0`, // xmax is 0 in a row that was inserted, not updated
+			RETURNING xmax = 0`, // xmax is 0 in a row that was inserted, and not updated.
 			in.Caller.ID, a.ID, string(label)).Scan(&created)
 		if err != nil {
 			return err

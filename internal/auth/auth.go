@@ -23,8 +23,8 @@ type Caller struct {
 	ID   string
 }
 
-// String is the scope of the caller's idempotency keys, and so is stored. It
-// leaves out the token, because a client may sign in again between two tries.
+// String is stored with each of the caller's idempotency keys. It does not depend on the
+// token, because a client may sign in again between two attempts.
 func (c Caller) String() string {
 	return string(c.Role) + ":" + c.ID
 }
@@ -37,8 +37,8 @@ func (c Caller) Operator() string {
 	return ""
 }
 
-// Verifier returns the caller that a token stands for. Its error is fit to show
-// to the client, and never quotes the token.
+// Verifier returns the caller that a token stands for. The client may see its
+// error, which never quotes the token.
 type Verifier func(token string) (Caller, error)
 
 // Caller returns the caller named by a request's Authorization header.

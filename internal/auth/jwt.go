@@ -17,11 +17,11 @@ const (
 	// leeway is how far the issuer's clock may be from ours.
 	leeway = 30 * time.Second
 
-	// In seconds this is the year 33658, and in milliseconds 2001.
+	// An exp above this must be in milliseconds. In seconds, it would be after the year 33658.
 	surelyMilliseconds = 1e12
 )
 
-// The issuing app may write its ids as numbers, and have roles of its own in any form.
+// The issuing app may write ids as numbers, and may have other roles in any form. So these fields accept any JSON.
 type claims struct {
 	jwt.RegisteredClaims
 	Subject any `json:"sub,omitempty"`
@@ -54,7 +54,7 @@ func JWT(secret []byte) Verifier {
 	}
 }
 
-// fault names the first thing that is wrong with a parsed token, or is "".
+// fault returns the first thing that is wrong with a parsed token, or "" if nothing is.
 func fault(token *jwt.Token, c *claims, err error) string {
 	switch {
 	case errors.Is(err, jwt.ErrTokenMalformed):

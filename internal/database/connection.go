@@ -13,18 +13,17 @@ import (
 )
 
 const (
-	// A database that is silent for this long is treated as away, so that a
-	// dead connection does not use up the deadline of request after request.
+	// A database that is silent for this long counts as down. Otherwise a dead connection
+	// would use up the whole deadline of each request that got it.
 	connectTimeout = 2 * time.Second
-	pingTimeout    = 300 * time.Millisecond // so that one wait for the pool can try several
+	pingTimeout    = 300 * time.Millisecond // This is short, so one request can test several connections.
 
-	// pgx interrupts a statement by closing its connection. A busy shop cannot
-	// afford a new one for each request that gives up, so a statement that has
-	// been sent gets this long to finish.
+	// pgx interrupts a statement by closing its connection. A busy shop cannot open a new
+	// connection for each cancelled request, so a running statement gets this long to finish.
 	statementGrace = time.Second
 )
 
-// boundWaits keeps a database that has stopped answering from holding the pool.
+// boundWaits sets timeouts, so that a frozen database cannot block the pool for long.
 func boundWaits(config *pgxpool.Config) {
 	conn := config.ConnConfig
 	config.PingTimeout = cmp.Or(config.PingTimeout, pingTimeout)
@@ -33,10 +32,10 @@ func boundWaits(config *pgxpool.Config) {
 		return &pgconn.DeadlineContextWatcherHandler{Conn: c.Conn(), DeadlineDelay: statementGrace}
 	}
 
-	// A broken connection keeps its place in the pool while pgx asks, on a second
-	// socket, to cancel its statement, and then waits for a goodbye: 15 s, if the
-	// database is frozen. So a socket has a deadline until it becomes a session,
-	// and a broken session is closed without the goodbye.
+	// When a connection breaks, pgx sends a cancel request on a second socket, and waits for
+	// the database to close both. If the database is frozen, the connection keeps its slot in
+	// the pool for 15 s. So each new socket has a deadline until it has logged in, and the
+	// socket of a broken connection is closed without waiting.
 	dial := conn.DialFunc
 	conn.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		deadline := time.Now().Add(conn.ConnectTimeout)
@@ -56,8 +55,8 @@ func boundWaits(config *pgxpool.Config) {
 	}
 }
 
-// followPrimary keeps the pool on a node that takes writes, and treats a commit
-// that its standby has not confirmed as unknown.
+// followPrimary keeps the pool on a node that accepts writes. It also makes a commit
+// fail if the synchronous standby has not confirmed it.
 func followPrimary(config *pgxpool.Config) {
 	conn := config.ConnConfig
 	conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
@@ -70,7 +69,9 @@ func followPrimary(config *pgxpool.Config) {
 		}
 	}
 
-	const readOnly = "25006" // this node has stopped being the primary
-	survives := conn.OnPgError
-	conn.OnPgError = func(c *pgconn.PgConn, err *pgconn.PgError) bool { return err.Code != readOnly && survives(c, err) }
+	const readOnly = "25006" // This node is no longer the primary.
+	keepsConnection := conn.OnPgError
+	conn.OnPgError = func(c *pgconn.PgConn, err *pgconn.PgError) bool {
+		return err.Code != readOnly && keepsConnection(c, err)
+	}
 }

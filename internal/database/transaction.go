@@ -7,7 +7,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// Reader is a pool or a transaction, for a look-up that is used with both.
+// Reader is a pool or a transaction, for a query that runs on either.
 type Reader interface {
 	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
 }
@@ -18,8 +18,9 @@ func Transact(ctx context.Context, pool *pgxpool.Pool, work func(pgx.Tx) error) 
 	return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{BeginQuery: begin}, work)
 }
 
-// If this server freezes, PostgreSQL frees the locks itself. And whatever the database
-// is set to, COMMIT waits for the disk, and warns if its wait for a standby is cancelled.
+// The first setting makes PostgreSQL free the locks if this server freezes. The second lets
+// followPrimary see its warning. The third makes COMMIT wait for the disk, even if the
+// database is set not to.
 const begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
 	SET LOCAL idle_in_transaction_session_timeout = '2s';
 	SET LOCAL client_min_messages = warning;

@@ -8,13 +8,13 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// maxWaiting bounds the memory that overload takes, at some 100 KiB a request. It
-// is about as many as a pool can serve before their wait ends.
+// maxWaiting limits the memory that overload takes, at about 100 KiB for each request.
+// A pool cannot serve many more than this before their wait times out.
 const maxWaiting = 1000
 
 // LimitPoolWait returns a context in which each wait for a connection ends after
-// limit. If a request could wait until its deadline, then under overload each one
-// would get its connection just as its time ran out, and none would finish.
+// limit. Suppose that a request could wait until its deadline. Under overload, each
+// request would then get its connection just as its time ran out, and none would finish.
 func LimitPoolWait(ctx context.Context, limit time.Duration) context.Context {
 	return context.WithValue(ctx, waitLimitKey{}, limit)
 }
@@ -24,7 +24,7 @@ type (
 	endWaitKey   struct{}
 )
 
-// waitLimiter applies that limit, through the pool's hook around each wait.
+// waitLimiter applies that limit. The pool calls it before and after each wait.
 type waitLimiter struct{ waiting atomic.Int64 }
 
 func (w *waitLimiter) TraceAcquireStart(ctx context.Context, _ *pgxpool.Pool, _ pgxpool.TraceAcquireStartData) context.Context {

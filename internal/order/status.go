@@ -12,7 +12,7 @@ import (
 )
 
 // Cancel cancels a placed order, refunds what was paid and puts the stock back.
-// name is as for [Find]. operator is who cancels for the member, or "".
+// [Find] explains name. operator is the id of the operator who cancels, or "" if the member does.
 func Cancel(ctx context.Context, tx pgx.Tx, member, name, operator string) (Order, error) {
 	account, err := point.Lock(ctx, tx, member)
 	if err != nil {
@@ -41,8 +41,8 @@ func Ship(ctx context.Context, tx pgx.Tx, member, name string) (Order, error) {
 	return move(ctx, tx, member, name, shipped, nil)
 }
 
-// move takes an order from placed to another status. The WHERE clause is the
-// guard: of any number of cancels and ships, one finds the order still placed.
+// move takes an order from placed to another status. If several requests cancel or ship
+// the same order, only the first one matches the WHERE clause.
 func move(ctx context.Context, tx pgx.Tx, member, name, status string, reason *string) (Order, error) {
 	order, err := Find(ctx, tx, member, name)
 	if err != nil {

@@ -61,7 +61,7 @@ func (api API) postEntry(ctx context.Context, in *web.Input, member string, chan
 	})
 }
 
-// Balance shows a member's balance, which is 0 for a member the shop has not met.
+// Balance shows a member's balance, which is 0 for a member who has no account.
 func (api API) Balance(ctx context.Context, in *web.Input) (web.Response, error) {
 	member := in.Member()
 	if err := in.Err(); err != nil {
@@ -79,7 +79,7 @@ func (api API) Balance(ctx context.Context, in *web.Input) (web.Response, error)
 	}{member, balance})
 }
 
-// Entries lists a member's statement, newest first.
+// Entries lists a member's entries, newest first.
 func (api API) Entries(ctx context.Context, in *web.Input) (web.Response, error) {
 	member, page := in.Member(), in.Page("entries")
 	if err := in.Err(); err != nil {

@@ -10,11 +10,11 @@ import (
 type Entry struct {
 	ID           string    `json:"id"`
 	Kind         string    `json:"kind"`
-	Amount       int64     `json:"amount"` // negative for a debit or a reversal
+	Amount       int64     `json:"amount"` // This is negative for a debit or a reversal.
 	BalanceAfter int64     `json:"balance_after"`
-	Reference    *string   `json:"reference,omitzero"` // of a grant or a reversal
-	OrderID      *string   `json:"order_id,omitzero"`  // of a debit or a refund
-	Actor        *string   `json:"actor,omitzero"`     // shown only to operators
+	Reference    *string   `json:"reference,omitzero"` // A grant and a reversal have this.
+	OrderID      *string   `json:"order_id,omitzero"`  // A debit and a refund have this.
+	Actor        *string   `json:"actor,omitzero"`     // Only operators see this.
 	CreatedAt    time.Time `json:"created_at"`
 }
 

@@ -26,7 +26,7 @@ func (a *Account) Grant(ctx context.Context, reference string, amount int64) (En
 }
 
 // Reverse takes back amount points of a grant, or all of it if amount is 0. A grant
-// is reversed once, and its reference stays used.
+// can be reversed only once, and its reference can never be granted again.
 func (a *Account) Reverse(ctx context.Context, reference string, amount int64) (Entry, error) {
 	if !ident.Valid(reference) {
 		return Entry{}, errNoGrant
@@ -59,8 +59,8 @@ func (a *Account) Reverse(ctx context.Context, reference string, amount int64) (
 
 var errNoGrant error = problem.NotFound.New("The member has no grant with this reference.")
 
-// postAndRead returns the entry with its id and time. It takes a second statement,
-// so that a debit, which nobody reads back, does not pay for a RETURNING.
+// postAndRead posts an entry, and reads it back with its id and time. post itself has no
+// RETURNING, because a debit does not need one, and debits must be fast.
 func (a *Account) postAndRead(ctx context.Context, kind, reference string, amount int64) (Entry, error) {
 	if err := a.post(ctx, Entry{Kind: kind, Amount: amount, Reference: &reference}); err != nil {
 		return Entry{}, err
@@ -69,11 +69,10 @@ func (a *Account) postAndRead(ctx context.Context, kind, reference string, amoun
 	return entry, err
 }
 
-// find returns the entry of this kind for a reference. To look first and write
-// afterwards is safe only because the account is locked, and a unique index for
-// each kind stands behind it.
+// find returns the entry of this kind for a reference. It is safe to look first and write
+// afterwards, because the account is locked. A unique index would also stop a duplicate.
 func (a *Account) find(ctx context.Context, kind, reference string) (e Entry, found bool, err error) {
-	// kind is part of the text, so that the plan can use its partial index.
+	// kind is not a parameter, because PostgreSQL could then not use the partial index for that kind.
 	e, err = scan(a.tx.QueryRow(ctx, `/* read the entry */
 		SELECT `+columns+` FROM point_entries WHERE member_id = $1 AND reference = $2 AND kind = '`+kind+`'`,
 		a.member, reference))

@@ -5,17 +5,17 @@ type Code struct {
 	Name   string `json:"code"`
 	Status int    `json:"status"`
 	Title  string `json:"title"`
-	Advice string `json:"advice"` // what the client does next
+	Advice string `json:"advice"` // This says what the client should do next.
 
 	// Retryable means that the same request should be resent unchanged.
 	Retryable bool `json:"retryable"`
 
-	// Refusal means that the shop considered the request and said no. The answer
+	// Refusal means that the shop considered the request and said no. The response
 	// is stored under the key and replayed, as a success is.
 	Refusal bool `json:"stored"`
 }
 
-// Nothing was decided, and the request has to change. The key stays unused.
+// These are mistakes. The shop decided nothing, and the client must change its request.
 var (
 	KeyMissing         = mistake(400, "idempotency_key_missing", "Idempotency key missing", "Make a unique value such as a UUID, and send it with every try of this request.")
 	KeyInvalid         = mistake(400, "idempotency_key_invalid", "Idempotency key not valid", "Send one key of 1 to 255 printable ASCII characters, such as a UUID.")
@@ -32,17 +32,17 @@ var (
 	NoSupplier         = mistake(422, "no_supplier", "No supplier", "Vouchers need a server that has SUPPLIER_URL.")
 )
 
-// KeyExpired says that the key was used long ago, and its answer is gone. Nothing runs.
+// KeyExpired says that the key was used long ago, and its response has been cleared. Nothing runs.
 var KeyExpired = mistake(422, "idempotency_key_expired", "Answer no longer kept", "Look at what the first request did before you make a new key.")
 
-// The outcome is not known yet.
+// After these, the outcome is not known yet, and the client should resend.
 var (
 	RequestInProgress = retryable(409, "request_in_progress", "Request in progress")
 	InternalError     = retryable(500, "internal_error", "Internal error")
 	Unavailable       = retryable(503, "unavailable", "Shop unavailable")
 )
 
-// The shop said no.
+// These are refusals.
 var (
 	DuplicateOrder       = refusal(409, "duplicate_order", "Checkout already paid", "Show that order; another purchase needs another checkout_id.")
 	PurchaseLimitReached = refusal(409, "purchase_limit_reached", "Purchase limit reached", "A member may hold one order of one unit.")

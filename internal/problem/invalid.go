@@ -8,7 +8,7 @@ import (
 // Fault is what is wrong with one field of a request.
 type Fault struct {
 	Field  string `json:"field"`
-	Detail string `json:"detail"` // completes a sentence that starts with the field
+	Detail string `json:"detail"` // This completes a sentence that starts with the field's name.
 }
 
 // Invalid returns the problem for a request with one fault.

@@ -17,7 +17,7 @@ type Problem struct {
 }
 
 // New returns a problem of this kind. The detail is a sentence that says what
-// happened; the code adds what to do about it.
+// happened. The code adds what to do about it.
 func (c Code) New(detail string, args ...any) *Problem {
 	return &Problem{Code: c, detail: fmt.Sprintf(detail, args...), extra: map[string]any{}}
 }

@@ -19,7 +19,7 @@ import (
 // API serves the routes for products.
 type API struct {
 	Pool        *pgxpool.Pool
-	Keys        web.Keys // for its queue
+	Keys        web.Keys // Put uses only its queue.
 	HasSupplier bool
 }
 

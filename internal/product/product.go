@@ -17,15 +17,15 @@ type Product struct {
 	ID            string `json:"id"`
 	Name          string `json:"name"`
 	Price         int64  `json:"price"`
-	Supply        int64  `json:"supply"` // the total ever offered
-	Stock         int64  `json:"stock"`  // what is left of it
+	Supply        int64  `json:"supply"` // This is the total that was ever offered.
+	Stock         int64  `json:"stock"`  // This is what is left of the supply.
 	OncePerMember bool   `json:"once_per_member"`
 	Active        bool   `json:"active"`
 
 	// VoucherSKU is the supplier's name for a voucher, and nil for a parcel.
 	VoucherSKU *string `json:"voucher_sku,omitzero"`
 
-	revision int64 // counts the PUTs that changed something
+	revision int64 // This counts the PUTs that changed something.
 }
 
 // ETag names this version of the product's terms, which are the fields that a PUT sets.

@@ -23,7 +23,7 @@ const MaxBody = 64 << 10
 func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	const tooLarge = "The body is larger than 64 KiB."
 	if r.ContentLength > MaxBody {
-		w.Header().Set("Connection", "close") // or net/http would wait for the body first
+		w.Header().Set("Connection", "close") // Otherwise net/http would wait for the body before it responds.
 		return nil, problem.BodyTooLarge.New(tooLarge)
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBody))
@@ -31,7 +31,7 @@ func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 		return nil, problem.BodyTooLarge.New(tooLarge)
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		// Not a 400, on which a client gives up: an earlier copy may have succeeded.
+		// A 400 would make the client give up, although an earlier copy may have succeeded.
 		return nil, problem.Unavailable.New("The body did not arrive in time.")
 	}
 	if err != nil {
@@ -41,7 +41,7 @@ func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 }
 
 // parseObject splits a JSON object into its fields. Unlike encoding/json, this
-// parser refuses a repeated field, so one fingerprint cannot mean two orders.
+// parser refuses a repeated field, which two parsers could read in different ways.
 func parseObject(body []byte) (map[string]jsontext.Value, error) {
 	if len(body) == 0 {
 		return nil, nil

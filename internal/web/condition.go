@@ -10,7 +10,7 @@ import (
 // Current is the state of what a PUT or DELETE is about to change.
 type Current struct {
 	Exists bool
-	ETag   string // with its quotes; empty if it has none
+	ETag   string // This includes the quotes. It is empty if the thing has no ETag.
 }
 
 // CheckConditions returns a problem unless the request's If-Match and If-None-Match
@@ -46,7 +46,7 @@ func (in *Input) tags(header string) (tags []string) {
 	return tags
 }
 
-// is compares strongly. The quotes are optional, since a shell often removes them.
+// is makes the strong comparison of the RFC. The quotes are optional, because a shell often removes them.
 func (c Current) is(tag string) bool {
 	return c.Exists && (tag == "*" || (c.ETag != "" && strings.Trim(tag, `"`) == strings.Trim(c.ETag, `"`)))
 }

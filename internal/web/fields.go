@@ -18,11 +18,11 @@ import (
 	"example.com/pointshop/internal/problem"
 )
 
-// MaxAmount bounds prices, grants and supply. It keeps every total far inside
-// the integers that JavaScript can hold exactly.
+// MaxAmount limits prices, grants and supply. So every total is an integer that
+// JavaScript can hold exactly.
 const MaxAmount = 1_000_000_000
 
-const maxText = 200 // characters, not bytes
+const maxText = 200 // This counts characters, and not bytes.
 
 // Has reports whether an optional field was sent. Null counts as absent.
 func (in *Input) Has(field string) bool {
@@ -40,7 +40,7 @@ func (in *Input) ID(field string) (id string) {
 	} else if !in.decode(field, &id, "must be text in double quotes, or an integer in plain digits") {
 		return ""
 	}
-	if id = strings.Trim(id, " \u00a0"); !ident.Valid(id) { // as pasted from a page or a spreadsheet
+	if id = strings.Trim(id, " \u00a0"); !ident.Valid(id) { // A pasted id often has spaces around it.
 		in.reject(field, "must be "+ident.Rule)
 	}
 	return id
@@ -60,7 +60,7 @@ func (in *Input) Int(field string, least, most int64) int64 {
 		return 0
 	}
 	if match := number.FindSubmatch(in.fields[field]); match != nil {
-		// A fraction is exact, where a float would round 1.00000000000000001 to 1.
+		// big.Rat is exact. A float would round 1.00000000000000001 to 1.
 		exact, ok := new(big.Rat).SetString(string(match[1]) + string(match[2]))
 		if ok && exact.IsInt() && exact.Num().IsInt64() && least <= exact.Num().Int64() && exact.Num().Int64() <= most {
 			return exact.Num().Int64()
@@ -70,8 +70,8 @@ func (in *Input) Int(field string, least, most int64) int64 {
 	return 0
 }
 
-// number is a JSON number of a sane length, or digits in quotes. "1.000" is left
-// out, because in many countries it is a thousand.
+// number matches a JSON number of up to 40 digits, or digits in quotes. It does not match
+// "1.000" in quotes, because in many countries that means a thousand.
 var number = regexp.MustCompile(`^(?:([\d.]{1,40}(?:[eE][+-]?\d{1,2})?)|" *(\d{1,40})(?:\.00?)? *")$`)
 
 // Bool returns a required field that holds true or false.
@@ -100,12 +100,12 @@ func (in *Input) OptionalText(field string) *string {
 
 // Path returns a path parameter, percent-decoded once.
 func (in *Input) Path(name string) string {
-	value, _ := url.PathUnescape(in.request.PathValue(name)) // net/http has refused bad escapes
+	value, _ := url.PathUnescape(in.request.PathValue(name)) // net/http has already refused bad escapes.
 	return value
 }
 
-// Member returns whose data the request is about: the caller's own, or for an
-// operator that of the member in the path.
+// Member returns the member whose data the request is about. That is the caller, unless
+// the caller is an operator. Then it is the member in the path.
 func (in *Input) Member() string {
 	if in.Caller.Role != auth.Admin {
 		return in.Caller.ID
@@ -168,9 +168,9 @@ func (in *Input) line(field string) (text string, ok bool) {
 	return "", false
 }
 
-// control reports whether r breaks a line, or changes how the text after it is shown,
-// which could turn the rest of a parcel's label around. The joiners and the marks
-// that real words need, as in Persian, Hebrew and emoji, affect only their neighbours.
+// control reports whether r breaks a line, or changes how the text after it is shown.
+// Such a character could reverse the rest of a parcel's label. The joiners and marks that
+// Persian, Hebrew and emoji need are allowed, because they affect only their neighbours.
 func control(r rune) bool {
 	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp) ||
 		('\u202a' <= r && r <= '\u202e') || // embeddings and overrides of direction

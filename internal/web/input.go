@@ -16,12 +16,12 @@ import (
 	"example.com/pointshop/internal/problem"
 )
 
-// maxFaults keeps the answer to a body of ten thousand wrong fields short.
+// maxFaults keeps the response short, even if a body has ten thousand wrong fields.
 const maxFaults = 20
 
-// Input is a request's path, query and JSON body. A handler asks for each value
-// that it takes and then calls [Input.Err], so that the client hears of every
-// fault at once. Whatever was sent but not asked for is a fault too.
+// Input is a request's path, query and JSON body. A handler asks for each value that it
+// needs, and then calls [Input.Err]. So the client learns of all its faults in one
+// response. A field that the client sent and the handler did not ask for is also a fault.
 type Input struct {
 	Caller auth.Caller
 
@@ -33,10 +33,10 @@ type Input struct {
 	askedFields []string
 	askedQuery  []string
 	faults      []problem.Fault
-	unreadable  error // set if there are no fields to speak of
+	unreadable  error // If this is set, it is reported instead of the faults.
 }
 
-// addedByBrowsers are the query parameters that defeat caches or track links.
+// addedByBrowsers matches the query parameters that bypass caches or track links. The shop ignores them.
 var addedByBrowsers = regexp.MustCompile(`^(_|_?(t|ts|cb)|_dc|_ga|_gl|utm_\w+|\w+clid|\d+)$`)
 
 func readInput(w http.ResponseWriter, r *http.Request) *Input {
@@ -86,7 +86,7 @@ func unasked[V any](sent map[string]V, asked []string, noun string) (faults []pr
 	return faults
 }
 
-// printable makes a name that the client chose fit to quote back.
+// printable shortens and cleans a name that the client chose, so that a message can quote it.
 func printable(name string) string {
 	return fmt.Sprintf("%.64s", strings.ToValidUTF8(name, "?"))
 }

@@ -11,7 +11,7 @@ import (
 	"example.com/pointshop/internal/problem"
 )
 
-// Show tells an operator what one of a member's keys has answered.
+// Show tells an operator which response one of a member's keys has stored.
 func (k Keys) Show(ctx context.Context, in *Input) (Response, error) {
 	member, key := auth.Caller{Role: auth.Member, ID: in.Member()}, in.Path("key")
 	if err := in.Err(); err != nil {

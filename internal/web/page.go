@@ -18,17 +18,16 @@ const (
 	maxLimit     = 100
 )
 
-// Page is the part of a list that a request asks for. A cursor holds the last
-// id seen, not an offset, so a deep page costs what the first does and new rows
-// never shift it.
+// Page is the part of a list that a request asks for. A cursor holds the last id of the
+// previous page, and not an offset. So every page costs the same, and new rows never shift it.
 type Page struct {
 	list   string
 	limit  int
 	lastID string
 }
 
-// Page reads limit and cursor. list names the list, so that it can refuse the
-// cursors of another.
+// Page reads limit and cursor. list is the name of the list. A cursor from another list
+// is refused.
 func (in *Input) Page(list string) Page {
 	page := Page{list: list, limit: defaultLimit}
 
@@ -47,16 +46,16 @@ func (in *Input) Page(list string) Page {
 	return page
 }
 
-// After is the id that a rising list continues above.
+// After returns the id after which a list in ascending order continues.
 func (p Page) After() string { return p.lastID }
 
-// Before is the id that a falling list continues below. "~" sorts after every id.
+// Before returns the id before which a list in descending order continues. "~" sorts after every id.
 func (p Page) Before() string { return cmp.Or(p.lastID, "~") }
 
-// Fetch is how many rows to read: one more than is shown tells if a page follows.
+// Fetch returns how many rows to read. One extra row shows whether there is another page.
 func (p Page) Fetch() int { return p.limit + 1 }
 
-// Paged reads the rows that were fetched for page, and answers with them.
+// Paged reads the rows that were fetched for page, and returns them as a response.
 func Paged[T any](page Page, rows pgx.Rows, scan func(pgx.Row) (T, error), id func(T) string) (Response, error) {
 	items, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (T, error) { return scan(row) })
 	if err != nil {
@@ -78,9 +77,9 @@ func encodeCursor(list, id string) string {
 }
 
 // decodeCursor accepts only what encodeCursor makes. The closing ";" shows that
-// the cursor was not cut short in copying.
+// the cursor was copied whole.
 func decodeCursor(list, cursor string) (id string, ok bool) {
-	text, _ := base64.RawURLEncoding.DecodeString(cursor) // checked by encoding it again
+	text, _ := base64.RawURLEncoding.DecodeString(cursor) // The last line checks the result.
 	id = strings.TrimSuffix(strings.TrimPrefix(string(text), list+":"), ";")
 	return id, ident.Valid(id) && encodeCursor(list, id) == cursor
 }

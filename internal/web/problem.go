@@ -10,7 +10,7 @@ import (
 	"example.com/pointshop/internal/problem"
 )
 
-// WriteError answers with err as a problem. The text of an error that is not a
+// WriteError sends err as a problem. The text of an error that is not a
 // [*problem.Problem] goes to the log and never to the client.
 func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	record := recordOf(r.Context())
@@ -25,7 +25,7 @@ func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	response, err := ProblemResponse(p)
 	if err != nil {
-		WriteError(w, r, err) // ends, since InternalError always encodes
+		WriteError(w, r, err) // This cannot loop, because InternalError always encodes.
 		return
 	}
 
@@ -36,7 +36,7 @@ func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	response.Write(w)
 }
 
-// ExplainCode serves the address in a problem's type.
+// ExplainCode serves the URL that is in the type field of a problem.
 func ExplainCode(_ context.Context, in *Input) (Response, error) {
 	code, ok := problem.Find(in.Path("code"))
 	if !ok {
@@ -45,14 +45,14 @@ func ExplainCode(_ context.Context, in *Input) (Response, error) {
 	return JSON(http.StatusOK, code)
 }
 
-// ProblemResponse returns p as an answer, for a caller that stores it before it is sent.
+// ProblemResponse returns p as a response, for a caller that stores it before it is sent.
 func ProblemResponse(p *problem.Problem) (Response, error) {
 	response, err := JSON(p.Code.Status, p)
 	response.ContentType = "application/problem+json"
 	return response, err
 }
 
-// sentence words an error that was written for the client as a problem's detail.
+// sentence turns the text of an error into a sentence, for the detail of a problem.
 func sentence(err error) string {
 	text := err.Error()
 	return strings.ToUpper(text[:1]) + text[1:] + "."

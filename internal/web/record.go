@@ -16,8 +16,8 @@ import (
 // RequestIDHeader carries the id under which a request is logged.
 const RequestIDHeader = "X-Request-Id"
 
-// statusClientLeft is recorded, never sent. It keeps a phone that hangs up from
-// looking like a database that is away.
+// statusClientLeft is logged, and never sent. Without it, a client that hangs up would
+// be logged as a 503, which looks like a database that is down.
 const statusClientLeft = 499
 
 // Outcome is what an idempotency key did to a request.
@@ -30,7 +30,7 @@ const (
 	InProgress Outcome = "in_progress"
 	Reused     Outcome = "reused"
 	Expired    Outcome = "expired"
-	TurnedAway Outcome = "turned_away" // by the queue, before the key was claimed
+	TurnedAway Outcome = "turned_away" // The queue had no slot, so the key was not claimed.
 )
 
 // Record is what the log and the metrics learn about a request. It has no place
@@ -38,20 +38,20 @@ const (
 type Record struct {
 	ID       string
 	Method   string
-	Route    string // the pattern, not the path; empty if none matched
+	Route    string // This is the pattern, and not the path. It is empty if no route matched.
 	Caller   auth.Caller
 	Key      string
 	Outcome  Outcome
 	OrderID  string
 	Status   int
-	Code     string // of the problem, unless it was replayed
-	Err      error  // the cause of a 5xx
+	Code     string // This is the code of the problem. It is empty for a replay.
+	Err      error  // This is the cause of a 5xx.
 	Duration time.Duration
 }
 
 type recordKey struct{}
 
-// recordOf returns the request's record, or a spare one outside [Observe].
+// recordOf returns the request's record, or an unused one if [Observe] has not run.
 func recordOf(ctx context.Context) *Record {
 	if record, ok := ctx.Value(recordKey{}).(*Record); ok {
 		return record
@@ -63,12 +63,12 @@ func recordOf(ctx context.Context) *Record {
 func NoteOrder(ctx context.Context, id string) { recordOf(ctx).OrderID = id }
 
 // Observe keeps a record of each request, and hands it to the observers when
-// the request has been answered.
+// the response has been sent.
 func Observe(observers ...func(Record)) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			start := time.Now()
-			record := &Record{ID: rand.Text(), Method: r.Method} // never an id that the caller chose
+			record := &Record{ID: rand.Text(), Method: r.Method} // The caller cannot choose the id.
 			w.Header().Set(RequestIDHeader, record.ID)
 
 			watched := middleware.NewWrapResponseWriter(w, r.ProtoMajor)
@@ -97,7 +97,7 @@ func Log(log *slog.Logger) func(Record) {
 		case r.Status == http.StatusServiceUnavailable:
 			level = slog.LevelWarn
 		case r.Route == "/healthz" || r.Route == "/readyz":
-			level = slog.LevelDebug // probes would drown everything else
+			level = slog.LevelDebug // Health checks would fill the log.
 		}
 
 		attrs := []slog.Attr{

@@ -19,8 +19,8 @@ import (
 
 var methods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete}
 
-// NewRouter returns a router on which every failure is a problem, a panic and
-// an unknown route included. The middlewares run first, in the order given.
+// NewRouter returns a router that sends every failure as a problem, even a panic or
+// an unknown route. The middlewares run first, in the order given.
 func NewRouter(middlewares ...func(http.Handler) http.Handler) *chi.Mux {
 	router := chi.NewRouter()
 	router.Use(middlewares...)
@@ -56,13 +56,13 @@ func Require(verify auth.Verifier, roles ...auth.Role) func(http.Handler) http.H
 // CORS lets pages on the origins send a key, and read the headers that a
 // correct client needs.
 func CORS(origins []string) func(http.Handler) http.Handler {
-	if len(origins) == 0 { // to the library, none means all
+	if len(origins) == 0 { // The library would allow every origin.
 		return func(next http.Handler) http.Handler { return next }
 	}
 	return cors.Handler(cors.Options{
 		AllowedOrigins: origins,
 		AllowedMethods: methods,
-		AllowedHeaders: []string{"*"}, // tracing libraries add their own
+		AllowedHeaders: []string{"*"}, // Tracing libraries add headers of their own.
 		ExposedHeaders: []string{idempotency.ReplayedHeader, "ETag", "Location", "Retry-After", RequestIDHeader},
 		MaxAge:         600,
 	})
@@ -79,7 +79,7 @@ func recoverPanic(next http.Handler) http.Handler {
 	})
 }
 
-// keepPrivate keeps answers out of caches, and browsers from reading them as HTML.
+// keepPrivate keeps responses out of caches. It also stops browsers from reading them as HTML.
 func keepPrivate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
@@ -88,8 +88,8 @@ func keepPrivate(next http.Handler) http.Handler {
 	})
 }
 
-// routeOnEscapedPath has parameters always arrive escaped, for [Input.Path] to
-// decode once. Left alone, chi escapes them for some URLs and not for others.
+// routeOnEscapedPath makes path parameters always arrive escaped, so that [Input.Path]
+// can decode them once. By default, chi escapes them for some URLs and not for others.
 func routeOnEscapedPath(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		chi.RouteContext(r.Context()).RoutePath = r.URL.EscapedPath()
@@ -97,7 +97,7 @@ func routeOnEscapedPath(next http.Handler) http.Handler {
 	})
 }
 
-// noRoute answers 405 if another method would have matched, and otherwise 404.
+// noRoute responds with 405 if another method would have matched, and otherwise 404.
 func noRoute(router *chi.Mux) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		allowed := methodsFor(router, r.URL.EscapedPath())

@@ -1,5 +1,5 @@
-// Package web is the shop's HTTP edge: checked input in, JSON and problems out,
-// and [Keys.Once], which puts a handler behind an idempotency key.
+// Package web is the shop's HTTP layer. It checks input, and writes JSON and errors.
+// Start at [Keys.Once], which runs a handler under an idempotency key.
 package web
 
 import (
@@ -14,18 +14,17 @@ import (
 	"example.com/pointshop/internal/idempotency"
 )
 
-// Response is an answer as a value. Handlers return one instead of writing, so
-// that it can be stored under a key before anything is sent.
+// Response is an HTTP response as a value. A handler returns it instead of writing it,
+// so that it can be stored under a key before anything is sent.
 type Response = idempotency.Response
 
-// Handler answers one route, behind [Require]. An error that is a
-// [*problem.Problem] is shown to the client; any other is logged, and the client
-// gets a 500 or a 503.
+// Handler serves one route, behind [Require]. If its error is a [*problem.Problem], the
+// client sees it. Any other error is logged, and the client gets a 500 or a 503.
 type Handler func(ctx context.Context, in *Input) (Response, error)
 
 func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	caller, ok := r.Context().Value(callerKey{}).(auth.Caller)
-	if !ok { // to go on would treat everybody as one member
+	if !ok { // Without this check, everybody would count as the same member.
 		WriteError(w, r, errors.New("the route has no caller: put it behind web.Require, or make it web.Public"))
 		return
 	}
@@ -47,16 +46,16 @@ func (h Public) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	response.Write(w)
 }
 
-// JSON returns an answer with value as its body.
+// JSON returns a response with value as its body.
 func JSON(status int, value any) (Response, error) {
 	body, err := json.Marshal(value, json.Deterministic(true))
 	if err != nil {
-		return Response{}, fmt.Errorf("encode the answer: %w", err)
+		return Response{}, fmt.Errorf("encode the response: %w", err)
 	}
 	return Response{Status: status, ContentType: "application/json", Body: append(body, '\n')}, nil
 }
 
-// Saved answers a PUT: 201 if it created the value, 200 if it replaced one.
+// Saved returns the response to a PUT. It is 201 if the PUT created the value, and otherwise 200.
 func Saved(created bool, value any) (Response, error) {
 	if created {
 		return JSON(http.StatusCreated, value)
