@@ -26,17 +26,17 @@ func main() {
 		log.Fatal(err)
 	}
 	keys := idempotency.NewStore(pool, idempotency.Config{})
-	go keys.Reap(ctx, slog.Default()) // clears expired answers
+	go keys.Reap(ctx, slog.Default()) // This clears expired responses.
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /tickets", openTicket)
-	handler := keys.Middleware(user)(mux) // the one line
+	handler := keys.Middleware(user)(mux) // This line protects every POST.
 
 	server := &http.Server{
 		Addr:         cmp.Or(os.Getenv("ADDR"), "127.0.0.1:8090"),
 		Handler:      handler,
 		ReadTimeout:  10 * time.Second,
-		WriteTimeout: 30 * time.Second, // for the body, the handler and COMMIT, at 10 s each
+		WriteTimeout: 30 * time.Second, // The body, the handler and COMMIT may take 10 s each.
 		IdleTimeout:  2 * time.Minute,
 	}
 	log.Fatal(server.ListenAndServe())
