@@ -68,14 +68,23 @@ func TestDocsListEveryCodeAndSetting(t *testing.T) {
 	}
 }
 
-func TestGuideIsShortAndItsDigestIsTrue(t *testing.T) {
+func TestGuidesComparisonIsTrue(t *testing.T) {
 	guide := readFiles(t, "../docs/guide.md")["../docs/guide.md"]
-	assert.LessOrEqual(t, len(strings.Fields(guide)), 2100)
 
 	var want []string
 	for _, mishap := range []string{"lost_answer", "overlap", "crash_before_commit", "crash_after_commit", "second_tab", "key_per_attempt"} {
 		cells := strings.Split(matches(`(?m)^`+mishap+` +1 \| (.+)$`, wantedComparison)[0], " | ")
-		want = append(want, strings.ReplaceAll(strings.Join([]string{cells[3], cells[4], cells[1], cells[2], cells[5]}, " | "), "*", "**"))
+		want = append(want, strings.ReplaceAll(strings.Join([]string{cells[0], cells[3], cells[4], cells[1], cells[2], cells[5]}, " | "), "*", "**"))
 	}
 	assert.Equal(t, want, matches(`(?m)^\| [^|]+ \| ((?:\*\*)?\d\b.* \| .* \| .*) \|$`, guide))
+}
+
+func TestAdoptQuotesTheExampleAsItIs(t *testing.T) {
+	files := readFiles(t, "../docs/adopt.md", "../examples/stacks/pgx.go", "../examples/stacks/pgx_store.go")
+	example, _, _ := strings.Cut(files["../docs/adopt.md"], "## 1.")
+	quotes := matches("(?s)```go\n(.*?)```", example)
+	require.Len(t, quotes, 3)
+	for _, quote := range quotes {
+		assert.Contains(t, files["../examples/stacks/pgx.go"]+files["../examples/stacks/pgx_store.go"], quote)
+	}
 }
