@@ -18,8 +18,9 @@ import org.springframework.jdbc.datasource.DataSourceTransactionManager;
 import org.springframework.transaction.support.TransactionTemplate;
 
 /**
- * The least around Once that serves an order: POST /orders with "quantity=1&checkout=cart-7", and
- * GET /points. It believes the name in the header X-Member. Spring Boot would do the wiring in main.
+ * A small server that shows how to call Once. It has two routes: POST /orders, with a body such as
+ * "quantity=1&checkout=cart-7", and GET /points. It trusts the name in the header X-Member, which a real
+ * service must not do. Spring Boot would create the objects that main creates here.
  */
 public record Shop(Once once, JdbcTemplate sql) {
   static final int PRICE = 10;
@@ -29,11 +30,13 @@ public record Shop(Once once, JdbcTemplate sql) {
     var pool = new HikariDataSource();
     pool.setJdbcUrl(System.getenv("JDBC_URL"));
     pool.setConnectionTimeout(5000);
-    pool.addDataSourceProperty("socketTimeout", "15"); // longer than a statement may take
+    pool.addDataSourceProperty("socketTimeout", "15"); // This must be longer than the statement timeout in Once.
     var sql = new JdbcTemplate(pool);
-    var transaction = new TransactionTemplate(new DataSourceTransactionManager(pool));
+    var manager = new DataSourceTransactionManager(pool);
+    manager.setValidateExistingTransaction(true);
+    var transaction = new TransactionTemplate(manager);
     var shop = new Shop(new Once(transaction, new NamedParameterJdbcTemplate(sql)), sql);
-    Executors.newSingleThreadScheduledExecutor().scheduleWithFixedDelay(shop::clearOldAnswers, 0, 1, TimeUnit.SECONDS);
+    Executors.newSingleThreadScheduledExecutor().scheduleWithFixedDelay(shop::clearOldResponses, 0, 1, TimeUnit.SECONDS);
 
     int port = Integer.parseInt(System.getenv().getOrDefault("PORT", "8091"));
     var server = HttpServer.create(new InetSocketAddress("127.0.0.1", port), 200);
@@ -42,7 +45,7 @@ public record Shop(Once once, JdbcTemplate sql) {
     server.start();
   }
 
-  /** The work. Stock comes last, so "out of stock" has an order and a debit to undo. */
+  /** This is the work. It takes the stock last, so "out of stock" must roll back an order and a debit. */
   Once.Answer place(String member, int quantity, String checkout) {
     Long id;
     try {
@@ -76,7 +79,7 @@ public record Shop(Once once, JdbcTemplate sql) {
     String key = http.getRequestHeaders().getFirst("Idempotency-Key");
     if (key == null) return Once.problem(400, "idempotency_key_missing", "");
     if (!key.matches("[ -~]{1,255}")) return Once.problem(400, "idempotency_key_invalid", "");
-    byte[] body = http.getRequestBody().readNBytes(1024); // more than any order has
+    byte[] body = http.getRequestBody().readNBytes(1024); // No valid order is this long.
     var order = ORDER.matcher(new String(body, UTF_8));
     if (!order.matches()) return Once.problem(400, "invalid_request", ",\"detail\":\"Send quantity=1, or quantity=1&checkout=ID.\"");
 
@@ -86,31 +89,32 @@ public record Shop(Once once, JdbcTemplate sql) {
   }
 
   void serve(HttpExchange http) throws IOException {
-    Once.Answer answer;
+    Once.Answer response;
     try {
-      answer = route(http);
+      response = route(http);
     } catch (RuntimeException | NoSuchAlgorithmException e) {
       e.printStackTrace();
-      answer = Once.problem(503, "unavailable", ""); // it may have committed, and a resend finds out
+      response = Once.problem(503, "unavailable", ""); // The order may have committed. A resend finds out.
     }
     var headers = http.getResponseHeaders();
-    headers.set("Content-Type", answer.status() < 400 ? "application/json" : "application/problem+json");
-    if (answer.location() != null) headers.set("Location", answer.location());
-    if (answer.replayed()) headers.set("Idempotent-Replayed", "true");
-    byte[] body = answer.body().getBytes(UTF_8);
+    headers.set("Content-Type", response.status() < 400 ? "application/json" : "application/problem+json");
+    if (response.location() != null) headers.set("Location", response.location());
+    if (response.replayed()) headers.set("Idempotent-Replayed", "true");
+    if (response.body().contains("\"retryable\":true")) headers.set("Retry-After", "1");
+    byte[] body = response.body().getBytes(UTF_8);
     try (http) {
-      http.sendResponseHeaders(answer.status(), body.length);
+      http.sendResponseHeaders(response.status(), body.length);
       http.getResponseBody().write(body);
     }
   }
 
-  void clearOldAnswers() {
+  void clearOldResponses() {
     try {
       while (sql.update("""
           UPDATE idempotency_keys SET body = NULL, expires_at = NULL WHERE (caller, key) IN (
             SELECT caller, key FROM idempotency_keys WHERE expires_at < now() LIMIT 1000 FOR UPDATE SKIP LOCKED)""") > 0) {}
     } catch (DataAccessException e) {
-      e.printStackTrace(); // if it escaped, the scheduler would never call again
+      e.printStackTrace(); // If the exception escaped, the scheduler would never call this method again.
     }
   }
 }

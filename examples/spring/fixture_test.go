@@ -126,9 +126,9 @@ func (s *server) send(route, key, body string) string {
 		return err.Error()
 	}
 	defer response.Body.Close()
-	answer, _ := io.ReadAll(response.Body)
+	got, _ := io.ReadAll(response.Body)
 	if response.Header.Get("Idempotent-Replayed") == "true" {
-		return fmt.Sprintf("%d replayed %s", response.StatusCode, answer)
+		return fmt.Sprintf("%d replayed %s", response.StatusCode, got)
 	}
-	return fmt.Sprintf("%d %s", response.StatusCode, answer)
+	return fmt.Sprintf("%d %s", response.StatusCode, got)
 }

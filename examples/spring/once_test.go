@@ -62,19 +62,19 @@ func TestFrozenServerLosesItsKeyToAnother(t *testing.T) {
 	go func() { first <- frozen.order("K", "quantity=1") }()
 	s.awaitHeldOrder()
 	require.NoError(t, frozen.java.Process.Signal(syscall.SIGSTOP))
-	answer := other.order("K", "quantity=1")
-	assert.Equal(t, inProgress, answer)
+	got := other.order("K", "quantity=1")
+	assert.Equal(t, inProgress, got)
 	release()
 
-	await(t, func() bool { answer = other.order("K", "quantity=1"); return answer != inProgress })
-	assert.Equal(t, `201 {"id":2}`, answer)
+	await(t, func() bool { got = other.order("K", "quantity=1"); return got != inProgress })
+	assert.Equal(t, `201 {"id":2}`, got)
 	require.NoError(t, frozen.java.Process.Signal(syscall.SIGCONT))
 	assert.Equal(t, `503 {"code":"unavailable","retryable":true}`, <-first)
 	assert.Equal(t, `201 replayed {"id":2}`, frozen.order("K", "quantity=1"))
 	s.requireOrders(1)
 }
 
-func TestKeyOutlivesItsAnswer(t *testing.T) {
+func TestKeyOutlivesItsResponse(t *testing.T) {
 	s := newShop(t).start()
 	s.order("old", "quantity=1")
 	s.order("new", "quantity=1")
@@ -87,14 +87,36 @@ func TestKeyOutlivesItsAnswer(t *testing.T) {
 	s.requireOrders(2)
 }
 
-func TestWorkOverridesWeakDefaultsOfTheDatabase(t *testing.T) {
+func TestWorkCommitsToDiskAndKeepsTheDatabasesIsolationLevel(t *testing.T) {
 	s := newShop(t)
 	name := s.db.Config().ConnConfig.Database
 	s.exec(`ALTER DATABASE ` + name + ` SET synchronous_commit = off`)
 	s.exec(`ALTER DATABASE ` + name + ` SET default_transaction_isolation = 'repeatable read'`)
 	s.exec(`ALTER TABLE orders ADD CHECK (
-		current_setting('synchronous_commit') = 'on' AND current_setting('transaction_isolation') = 'read committed')`)
+		current_setting('synchronous_commit') = 'on' AND current_setting('transaction_isolation') = 'repeatable read')`)
 	assert.Equal(t, `201 {"id":1}`, s.start().order("K", "quantity=1"))
+}
+
+func TestUnfinishedRowIsInProgressAndNotExpired(t *testing.T) {
+	s := newShop(t).start()
+	s.order("K", "quantity=1")
+	s.exec(`UPDATE idempotency_keys SET status = NULL, location = NULL, body = NULL, expires_at = NULL`)
+	assert.Equal(t, inProgress, s.order("K", "quantity=1"))
+}
+
+// The first version of the table had no id, and its fingerprints were bytea. The ALTER is the changelog's.
+func TestKeyFromATableWithByteaFingerprintsReplaysAfterTheUpgrade(t *testing.T) {
+	s := newShop(t)
+	s.exec(`DROP TABLE idempotency_keys;
+		CREATE TABLE idempotency_keys (caller text, key text, fingerprint bytea NOT NULL,
+			status integer, location text, body text, expires_at timestamptz, PRIMARY KEY (caller, key));
+		INSERT INTO idempotency_keys
+		VALUES ('alice', 'old', sha256(E'POST /orders\nquantity=1'), 201, '/orders/7', '{"id":7}', now() + interval '1 day')`)
+	s.exec(`ALTER TABLE idempotency_keys ALTER fingerprint TYPE text USING encode(fingerprint, 'hex')`)
+
+	upgraded := s.start()
+	assert.Equal(t, `201 replayed {"id":7}`, upgraded.order("old", "quantity=1"))
+	assert.Equal(t, `201 {"id":1}`, upgraded.order("new", "quantity=1"))
 }
 
 func TestDupcheckPassesWithRestarts(t *testing.T) {

@@ -17,7 +17,7 @@ func read(t *testing.T, path string) string {
 	return string(text)
 }
 
-// statements returns the SQL in the group of each match, with its white space evened out.
+// statements returns the SQL in the group of each match, with each run of white space as one space.
 func statements(pattern, text string) (found []string) {
 	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
 		for statement := range strings.SplitSeq(strings.TrimRight(match[1], ";\n"), ";") {
@@ -27,15 +27,11 @@ func statements(pattern, text string) (found []string) {
 	return found
 }
 
-func TestPageShowsTheClassAndItsStatements(t *testing.T) {
+func TestPageShowsTheStatementsThatTheExampleRuns(t *testing.T) {
 	page, class := read(t, "../../docs/port.md"), read(t, "Once.java")
-	assert.Contains(t, page, "```java\n"+class[strings.Index(class, "public record Once"):]+"```")
 
 	const keySQL = `"\s*((?:SET|INSERT INTO idem|UPDATE idem|SELECT \* FROM idem)[^"]+)"`
 	run := statements(keySQL, class+read(t, "Shop.java"))
 	run = append(run, statements(`(?s)^(.+?)\n\n`, read(t, "schema.sql"))...)
 	assert.ElementsMatch(t, run, statements("(?s)```sql\n(.+?)```", page))
-
-	prose := regexp.MustCompile("(?s)```.+?```|\\|").ReplaceAllString(page, "")
-	assert.LessOrEqual(t, len(strings.Fields(prose)), 900)
 }

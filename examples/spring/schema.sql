@@ -1,11 +1,17 @@
 CREATE TABLE idempotency_keys (
-  caller text, key text, fingerprint bytea NOT NULL,
-  status integer, location text, body text, expires_at timestamptz,
-  PRIMARY KEY (caller, key)
+  id          bigserial PRIMARY KEY,
+  caller      text NOT NULL,
+  key         text NOT NULL,
+  fingerprint text NOT NULL,
+  status      integer,
+  location    text,
+  body        text,
+  expires_at  timestamptz,
+  UNIQUE (caller, key)
 );
 CREATE INDEX ON idempotency_keys (expires_at) WHERE expires_at IS NOT NULL;
 
--- The shop: one product, which costs 10 points, and two demo members.
+-- The shop has one product, which costs 10 points, and two demo members.
 CREATE TABLE accounts (member text PRIMARY KEY, balance bigint NOT NULL);
 CREATE TABLE stock (units bigint NOT NULL);
 CREATE TABLE orders (
