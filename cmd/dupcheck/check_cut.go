@@ -1,9 +1,10 @@
 package main
 
-// The checks that cut a request short, at the client's end or at the server's.
+// These checks cut a request short, at the client's end or at the server's.
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"sync"
@@ -11,44 +12,47 @@ import (
 	"time"
 )
 
+// A stream is the new requests that are sent while -restart-cmd runs.
 const (
-	streamLength   = 1000 // the most requests before one kill: a second or more of them
-	streamWidth    = 4    // how many of them run at once
-	streamBusy     = 50   // the most answers such as 429 or 503: a few do not mean that the kill has come
-	restartTimeout = 2 * time.Minute
+	streamLength = 1000 // A stream has at most this many requests. They take a second or more.
+	streamWidth  = 4    // This many of them run at once.
+	streamBusy   = 50   // A stream ends after this many responses such as 429 or 503. A few do not mean that the target is down.
 )
 
 func (c *checker) hangUp() result {
 	for range 3 {
-		c.purchase() // the target is warm by now, and may be much quicker than it was
+		c.purchase() // Measure the latency again. The target has warmed up, and may be much quicker now.
 	}
 	round := 0
-	fault := c.repeat(c.rounds, func() string {
+	f := c.repeat(c.rounds, func() *fault {
 		before, sent := c.count(nil), c.leaveEarly()
 		purchases := len(sent)
 
-		// Every second client resends at once, which finds a lock that ends with the
-		// connection while the work goes on. A known race would only show again.
-		if round++; round%2 == 0 && c.passed["at_once"] {
+		// Every second client resends at once. That finds a lock which ends with the connection
+		// while the work goes on. If at_once was wrong, this would only show the same race again.
+		if round++; round%2 == 0 && c.faults["at_once"] == nil {
 			r := sent[purchases-1].request
 			sent = append(sent, exchange{r, c.send(r)})
 		}
 		time.Sleep(2*c.latency() + 200*time.Millisecond)
-		return c.expectEffects(purchases, before, sent, "After a client hung up and resent")
+		return c.resendAndJudge(trial{
+			description: "a request whose client hung up before the response",
+			before:      before, purchases: purchases, sent: sent, ifDoubled: stopsWithClient,
+		})
 	})
-	return verdict(fault, "%d clients hung up and resent, and made 1 effect each.", c.rounds)
+	return verdict(f, "%d clients hung up and resent, and made 1 effect each.", c.rounds)
 }
 
 // leaveEarly sends a new request, and hangs up at some moment of the work. If the
-// answer comes first, that was no hang-up, so another client leaves sooner.
+// response arrives before that moment, it sends another request and hangs up sooner.
 func (c *checker) leaveEarly() (sent []exchange) {
 	moment := c.nextMoment()
 	for _, wait := range []time.Duration{moment, moment / 2, 0} {
 		r := c.newRequest(c.body)
 		leaving := r
 		leaving.hangUpAfter = max(wait, 1)
-		a := c.send(leaving)
-		if sent = append(sent, exchange{r, a}); a.err != nil {
+		got := c.send(leaving)
+		if sent = append(sent, exchange{r, got}); got.err != nil {
 			break
 		}
 	}
@@ -58,32 +62,39 @@ func (c *checker) leaveEarly() (sent []exchange) {
 func (c *checker) restarts() int { return max(5, c.rounds/4) }
 
 func (c *checker) crash() result {
-	cut := false // the target took a request and never answered it
-	fault := c.repeat(c.restarts(), func() string {
+	const mustKillAll = "-restart-cmd must kill every process of the target within a second, as kill -9 does. " +
+		"If it kills only a master process, such as gunicorn's, the workers finish their requests."
+
+	wasCut := false // This becomes true when the target takes a request and never responds.
+	f := c.repeat(c.restarts(), func() *fault {
 		before, sent := c.count(nil), c.restartUnderLoad()
+		wasCut = wasCut || slices.ContainsFunc(sent, func(e exchange) bool {
+			return errors.Is(e.err, errCut) || e.status == http.StatusBadGateway
+		})
 		if (c.count(nil)-before)/c.unit < 0 {
 			c.giveUp("The restart set the count back. The target must keep its data through -restart-cmd.")
 		}
-		cut = cut || slices.ContainsFunc(sent, func(e exchange) bool {
-			return errors.Is(e.err, errCut) || e.status == http.StatusBadGateway
+		return c.resendAndJudge(trial{
+			description: fmt.Sprintf("%d different purchases while -restart-cmd ran", len(sent)),
+			before:      before, purchases: len(sent), sent: sent, ifDoubled: separateCommits,
 		})
-		return c.expectEffects(len(sent), before, sent, "After a restart under a stream of requests")
 	})
-	if fault == "" && !cut {
-		c.giveUp("No restart cut a request short. -restart-cmd must kill the target within a second, as kill -9 does.")
+	if f == nil && !wasCut {
+		c.giveUp("No restart cut a request short. " + mustKillAll)
 	}
-	return verdict(fault, "%d restarts came under a stream of requests, and each request made 1 effect.", c.restarts())
+	return verdict(f, "%d restarts came under a stream of requests, and each request made 1 effect.", c.restarts())
 }
 
-// restartUnderLoad sends new requests until the target goes down, and returns them when the command ends.
+// restartUnderLoad sends new requests until the target goes down. It returns them when the command has ended.
 func (c *checker) restartUnderLoad() []exchange {
 	restarted := make(chan error, 1)
-	time.AfterFunc(2*c.latency()+pollPause+c.nextMoment(), func() { // the stream gets a head start
-		restarted <- c.shell(c.restartCmd, restartTimeout, nil) // the new target would hold a pipe open for ever
+	time.AfterFunc(2*c.latency()+pollPause+c.nextMoment(), func() { // The stream starts before the command does.
+		// The command's output is not read, because the new target would hold the pipe open for ever.
+		restarted <- c.shell(command{text: c.restartCmd, timeout: commandTimeout})
 	})
-	running := make(chan struct{}, streamWidth)
-	if !c.passed["many_keys"] { // requests that overlap would only show that fault again
-		running = make(chan struct{}, 1)
+	slots := make(chan struct{}, streamWidth)
+	if c.faults["many_keys"] != nil { // Requests that overlap would only show that fault again.
+		slots = make(chan struct{}, 1)
 	}
 
 	var down atomic.Bool
@@ -91,7 +102,7 @@ func (c *checker) restartUnderLoad() []exchange {
 	var clients sync.WaitGroup
 	sent, n := make([]exchange, streamLength), 0
 	for ; n < streamLength && !down.Load() && busy.Load() < streamBusy && len(restarted) == 0; n++ {
-		running <- struct{}{}
+		slots <- struct{}{}
 		e, r := &sent[n], c.newRequest(c.body)
 		clients.Go(func() {
 			*e = exchange{r, c.send(r)}
@@ -100,16 +111,18 @@ func (c *checker) restartUnderLoad() []exchange {
 			} else if e.down() {
 				busy.Add(1)
 			}
-			<-running
+			<-slots
 		})
 		if n < streamWidth {
-			time.Sleep(c.latency() / streamWidth) // so that the kill finds each at another step
+			time.Sleep(c.latency() / streamWidth) // The kill then finds each request at a different step.
 		}
 		time.Sleep(time.Millisecond)
 	}
 	clients.Wait()
 	if err := <-restarted; err != nil {
-		c.giveUp("-restart-cmd failed (%v). It must start the target in the background, and return within 2 minutes.", err)
+		c.giveUp("-restart-cmd failed (%v). It must start the target in the background, and then return.", err)
 	}
+	c.afterCommand = "Check that -restart-cmd starts the target again. It must first kill every old process, workers included, " +
+		"because one that survives can keep the port."
 	return sent[:n]
 }

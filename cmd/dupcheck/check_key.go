@@ -1,93 +1,124 @@
 package main
 
-// The checks that send one request at a time.
+// These checks send one request at a time.
 
 import (
 	"fmt"
 	"net/http"
 )
 
-// newKey asks that a member can buy the same thing twice.
+// newKey checks that a customer can buy the same thing twice.
 func (c *checker) newKey() result {
 	r, sent := c.first.request, "The same body with a new key"
 	r.key = newUUID()
 	if c.businessKey && c.uses(uniqueMark) {
 		r.unique, sent = newUUID(), "A new key with a new business key"
 	}
-	a, effects := c.try(r, anyMove, http.StatusConflict)
+	got, effects := c.measure(r, anyChange, http.StatusConflict)
 	switch {
 	case effects == 1:
 		return found(right, "%s made a second effect (%+.10g on the count).", sent, c.unit)
 	case effects != 0:
 		c.giveUpAsUneven(effects)
 	}
-	outcome := found(notTested, "A business key may be the reason that a new key got %s and made no effect.", a)
+	outcome := found(notTested, "A new key got %s and made no effect. A business key may be the reason.", got)
 	if c.uses(uniqueMark) && !c.businessKey {
 		return outcome
 	}
-	// Only the first answer again is a lie, and only if the count can still move.
-	if a.repeats(c.first.answer) && a.body != "" && c.given["other-body"] {
+	// A refusal may be right. A copy of the first response is wrong, unless the count cannot change any more.
+	if got.repeats(c.first.response) && got.body != "" && c.given["other-body"] {
 		c.mustWork(c.newRequest(c.otherBody), "-other-body")
-		outcome = found(wrong, "%s got the first answer again and made no effect, so nobody can buy a thing twice.", sent)
+		outcome = wrongBy(&fault{
+			summary:  "Nobody can buy the same thing twice.",
+			sent:     "a purchase, and then the same body with a new key",
+			received: fmt.Sprintf("%s both times, with the same body", got),
+			count:    c.describeCount(1, 2),
+			cause:    bodyUsedAsKey,
+		})
 	}
 	c.stopped = true
-	outcome.Detail += " The other checks must repeat the purchase. If the body has a business key, write " + uniqueMark +
-		" as its value. If not, look at the points, the count and -key-header."
+	outcome.Detail += " The other checks must repeat the purchase, so the run stops here. If the body has a business key, write " +
+		uniqueMark + " as its value. If it has none, check the account's balance, the count and -key-header."
 	return outcome
 }
 
-// resend asks that a replay tells the client of its success. Its status, and any
-// part but the id, may differ from the first answer.
+// resend checks that a replay tells the client of its success. The replay must keep
+// the id of the result. Its status and its other fields may differ from the first response.
 func (c *checker) resend() result {
-	fault := c.repeat(1, func() string {
+	f := c.repeat(1, func() *fault {
 		r, first := c.purchase()
-		if !c.keyed() {
-			c.replayStatus = http.StatusConflict // the usual refusal of a duplicate
-		}
 		for range 2 {
-			a, effects := c.try(r, 0, c.replayStatus)
-			c.replayStatus = a.status
-			switch loss := a.lossFrom(first); {
-			case effects != 0:
-				return "A resend of the same request made another effect."
-			case !c.keyed() && a.status < 500 && (!a.ok() || loss != anotherID): // a business key need not remember the answer
-			case !a.ok() && !a.holdsResultOf(first):
-				return fmt.Sprintf("A resend got %s in place of the first answer, so a success looks like a failure.", a)
-			case loss != "":
-				return fmt.Sprintf("A resend got %s %s.", a, loss)
-			default:
-				c.answersAgree = c.keyed() && first.lossFrom(a) == ""
+			got, effects := c.resendAndLearn(r, first)
+			f := &fault{
+				sent:     "a purchase, and then the same request with the same key",
+				received: fmt.Sprintf("%s, and then %s", first, got),
+				count:    c.describeCount(1+effects, 1),
 			}
+			switch loss := got.lossFrom(first); {
+			case effects != 0:
+				f.summary, f.cause = "A resend of the same request made another effect.", c.whyDoubled(keyIgnored)
+			case !c.keyed() && got.status < 500 && (!got.ok() || loss != anotherID):
+				continue // An endpoint with only a business key need not remember its response.
+			case !got.ok() && !got.holdsResultOf(first):
+				f.summary, f.cause = fmt.Sprintf("A resend got %s, so a success looks like a failure.", got), whyResendFailed(got)
+			case loss != "":
+				f.summary, f.cause = fmt.Sprintf("A resend got %s %s.", got, loss), partialReplay
+			default:
+				continue
+			}
+			return f
 		}
-		return ""
+		return nil
 	})
-	return verdict(fault, "3 sends made 1 effect, and the resends got %d.", c.replayStatus)
+	return verdict(f, "3 sends made 1 effect, and the resends got %d.", c.replayStatus)
+}
+
+// resendAndLearn resends a request that has succeeded, and notes how the target replays.
+func (c *checker) resendAndLearn(r request, first response) (got response, effects float64) {
+	if !c.keyed() && c.replayStatus == 0 {
+		c.replayStatus = http.StatusConflict // This is the usual refusal of a duplicate, so do not wait for it to pass.
+	}
+	got, effects = c.measure(r, 0, c.replayStatus)
+	c.replayStatus = got.status
+	c.replaysKeepID = c.keyed() && effects == 0 && (got.ok() || got.holdsResultOf(first)) &&
+		got.lossFrom(first) == "" && first.lossFrom(got) == ""
+	return got, effects
 }
 
 func (c *checker) changedBody() result {
-	var a answer
-	fault := c.repeat(1, func() string {
-		used, _ := c.purchase()
+	var got response
+	f := c.repeat(1, func() *fault {
+		used, first := c.purchase()
 		for _, r := range c.changesOf(used) {
 			var effects float64
-			switch a, effects = c.try(r, 0, http.StatusConflict, http.StatusInternalServerError); {
+			got, effects = c.measure(r, 0, http.StatusConflict, http.StatusInternalServerError)
+			f := &fault{
+				sent:     "a purchase, and then -other-body with the same key",
+				received: fmt.Sprintf("%s, and then %s", first, got),
+				count:    "the second request did not change it",
+				cause:    c.whyDoubled(fingerprintIgnored),
+			}
+			switch {
 			case effects != 0:
-				return "A used key with another body made a second effect."
-			case a.status == http.StatusCreated || a.status/100 == 2 && a.repeats(c.settle(used)):
-				return fmt.Sprintf("A used key with another body got %s, a success, though nothing was done.", a)
-			case a.ok(): // some servers send their errors with 200 or 303
-				c.giveUp("A used key with another body got %s and made no effect. Only you can tell if that is a refusal.", a)
+				f.summary = "A used key with another body made a second effect."
+				f.count = fmt.Sprintf("the second request changed it by %+.10g. There should be no change", effects*c.unit)
+				return f
+			case got.status == http.StatusCreated || got.status/100 == 2 && got.repeats(c.settle(used)):
+				f.summary = "A used key with another body got a success, although nothing was done."
+				return f
+			case got.ok(): // Some servers send their errors with 200 or 303.
+				c.giveUp("A used key with another body got %s and made no effect. Only you can tell whether that response is an error.", got)
 			}
 		}
-		c.mustWork(c.newRequest(c.otherBody), "-other-body") // or else the refusal was not about the key
-		return ""
+		c.mustWork(c.newRequest(c.otherBody), "-other-body") // If it fails with a new key too, the error was not about the key.
+		return nil
 	})
-	return verdict(fault, "A used key with another body got %s, and made no effect.", a)
+	return verdict(f, "A used key with another body got %s, and made no effect.", got)
 }
 
-// changesOf returns the other body under a used key: with the same business key,
-// and with a new one, since either could hide a fault. The URL never changes,
-// because a server may keep separate keys for each path.
+// changesOf returns requests that have the other body and a used key. One keeps the
+// business key and one has a new business key, because either could hide a fault.
+// The URL never changes, because a server may keep separate keys for each path.
 func (c *checker) changesOf(used request) []request {
 	same := used
 	same.body = c.otherBody
@@ -100,60 +131,74 @@ func (c *checker) changesOf(used request) []request {
 }
 
 func (c *checker) anotherUser() result {
-	fault := c.repeat(1, func() string {
+	f := c.repeat(1, func() *fault {
 		used, first := c.purchase()
 		r := c.newRequest(c.body)
-		r.as, r.key = c.otherUser, used.key
-		before, a := c.count(r.as), c.settle(r)
-		promised := anyMove
-		if !a.ok() || a.repeats(first) && len(a.ids()) > 0 { // neither a refusal nor a replay is worth a long wait
-			promised = 0
+		r.user, r.key = c.otherUser, used.key
+		before, got := c.count(r.user), c.settle(r)
+		awaited := anyChange
+		if !got.ok() || got.repeats(first) && len(got.ids()) > 0 {
+			awaited = 0 // No effect is likely to follow a refusal or a replay.
 		}
-		effects := c.effectsSince(before, r.as, promised)
-		if a.ok() && effects != 0 {
-			return ""
+		effects := c.effectsSince(before, r.user, awaited)
+		if got.ok() && effects != 0 {
+			return nil
 		}
 		r.key, r.unique = newUUID(), newUUID()
 		c.mustWork(r, "-other-user")
-		return fmt.Sprintf("Another caller with a used key got %s, and their count showed %s.", a, inWords(effects))
+		return &fault{
+			summary:  "One caller's key blocked another caller's purchase.",
+			sent:     "a purchase, and then a purchase by -other-user with the same key",
+			received: fmt.Sprintf("%s, and then %s", first, got),
+			count:    "for the other user, " + c.describeCount(effects, 1),
+			cause:    keyShared,
+		}
 	})
-	return verdict(fault, "Another caller with a used key had an effect of their own.")
+	return verdict(f, "Another caller with a used key had an effect of their own.")
 }
 
 func (c *checker) failedRequest() result {
-	var first answer
-	fault := c.repeat(1, func() string {
+	var first response
+	f := c.repeat(1, func() *fault {
 		before, r := c.count(nil), c.newRequest(c.badBody)
-		var answers [3]answer
-		for i := range answers {
-			answers[i] = c.settle(r, 409, 500, 501, 502, 503, 504) // any of these may be how the request fails
+		var got [3]response
+		for i := range got {
+			got[i] = c.settle(r, 409, 500, 501, 502, 503, 504) // Any of these may be how this request fails.
 		}
-		if first = answers[0]; first.ok() {
+		if first = got[0]; first.ok() {
 			c.giveUp("-bad-body got %s. It must get an error status.", first)
 		}
-		story := fmt.Sprintf("-bad-body, sent 3 times, got %s, %s and %s", first, answers[1], answers[2])
 
-		// The target may debit first and refund later, so it gets all the patience to undo its work.
+		// The target may debit first and refund later, so it gets all of -patience to undo its work.
 		effects := c.watchCount(before, nil, func(effects float64) bool { return effects == 0 })
-		moved := fmt.Sprintf("%s, yet moved the count by %+.10g.", story, effects*c.unit)
-		switch {
-		case effects > 1 && !first.down(): // a large debit may leave too little to see it twice, and the count has just stood still
-			endCheck(found(wrong, "%s", moved))
-		case effects != 0:
-			return moved
-		case answers[1].ok() || answers[2].ok():
-			return story + ", so a failure became a success."
-		case !first.final() || first.status == http.StatusUnauthorized:
-			c.purchase() // or else the failure was not about the body
+		f := &fault{
+			summary:  "A request that failed still changed the count.",
+			sent:     "-bad-body, 3 times with one key",
+			received: fmt.Sprintf("%s, then %s, then %s", first, got[1], got[2]),
+			count:    c.describeCount(effects, 0),
+			cause:    failureCommits,
 		}
-		return ""
+		switch {
+		case effects > 1 && !first.down():
+			// A large debit may leave too little in the account to show the fault again.
+			// The count has just stayed the same for all of -patience, so once is enough.
+			endCheck(wrongBy(f))
+		case effects != 0:
+			return f
+		case got[1].ok() || got[2].ok():
+			f.summary, f.cause = "The resend of a failed request got a success, although nothing was done.", failureWithoutStatus
+			return f
+		case !first.final() || first.status == http.StatusUnauthorized:
+			c.purchase() // If a good body fails too, the failure was not about the body.
+		}
+		return nil
 	})
-	return verdict(fault, "-bad-body got %s, and 3 sends made no success and no effect.", first)
+	return verdict(f, "-bad-body got %s, and 3 sends made no success and no effect.", first)
 }
 
-// mustWork makes sure that what a flag describes has an effect when its key is new.
+// mustWork ends the run unless r has an effect. r has a new key, and was made from the named flag.
 func (c *checker) mustWork(r request, flag string) {
-	if a, effects := c.try(r, anyMove); !a.ok() || effects == 0 {
-		c.giveUp("%s does not move the count even with a new key. It got %s.", flag, a)
+	if got, effects := c.measure(r, anyChange); !got.ok() || effects == 0 {
+		c.giveUp("%s does not change the count even with a new key. It got %s.", flag, got)
 	}
 }

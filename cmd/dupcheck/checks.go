@@ -6,45 +6,38 @@ import (
 	"strings"
 )
 
-// The headings of docs/guide.md that explain a wrong verdict.
-const (
-	clientsHalf    = "The client's half"
-	twoCommits     = "The obvious way, and why it charges twice"
-	oneCommit      = "One transaction"
-	storedFailures = "Which failures are stored"
-	secondLayer    = "What the key cannot stop"
-)
-
 type check struct {
 	name     string
 	run      func(*checker) result
-	needs    string // a flag
-	aboutKey bool   // it means nothing to an endpoint that has only a business key
-	cure     string
+	flag     string // The check cannot run without this flag.
+	needsKey bool   // The check means nothing to an endpoint that has only a business key.
 }
 
-// The order matters: a check uses what earlier ones have learnt, and the last
-// two can leave a faulty target unfit for more.
+// The order matters. A check uses what the earlier ones have learnt. The last three
+// come last because they can leave a faulty target unfit for more checks.
 var checks = []check{
-	{name: "new_key", run: (*checker).newKey, aboutKey: true, cure: clientsHalf},
-	{name: "resend", run: (*checker).resend, cure: oneCommit},
-	{name: "at_once", run: (*checker).atOnce, cure: twoCommits},
-	{name: "hang_up", run: (*checker).hangUp, cure: twoCommits},
-	{name: "changed_body", run: (*checker).changedBody, needs: "other-body", aboutKey: true, cure: oneCommit},
-	{name: "other_user", run: (*checker).anotherUser, needs: "other-user", aboutKey: true, cure: oneCommit},
-	{name: "many_keys", run: (*checker).manyKeys, cure: oneCommit},
-	{name: "two_tabs", run: (*checker).twoTabs, needs: "business-key", cure: secondLayer},
-	{name: "two_servers", run: (*checker).twoServers, needs: "also", cure: oneCommit},
-	{name: "failed_request", run: (*checker).failedRequest, needs: "bad-body", cure: storedFailures},
-	{name: "crash", run: (*checker).crash, needs: "restart-cmd", cure: twoCommits},
+	{name: "new_key", run: (*checker).newKey, needsKey: true},
+	{name: "resend", run: (*checker).resend},
+	{name: "at_once", run: (*checker).atOnce},
+	{name: "hang_up", run: (*checker).hangUp},
+	{name: "changed_body", run: (*checker).changedBody, flag: "other-body", needsKey: true},
+	{name: "other_user", run: (*checker).anotherUser, flag: "other-user", needsKey: true},
+	{name: "many_keys", run: (*checker).manyKeys},
+	{name: "two_tabs", run: (*checker).twoTabs, flag: "business-key"},
+	{name: "two_servers", run: (*checker).twoServers, flag: "also"},
+	{name: "failed_request", run: (*checker).failedRequest, flag: "bad-body"},
+	{name: "failed_save", run: (*checker).failedSave, flag: "break-cmd", needsKey: true},
+	{name: "crash", run: (*checker).crash, flag: "restart-cmd"},
 }
 
 func (c *checker) checkAll() (all report) {
 	c.warn()
 	for _, check := range checks {
-		r := found(notTested, "Not reached.")
-		switch missing := c.lacks(check); {
-		case check.aboutKey && !c.keyed():
+		r := found(notTested, "The run stopped before this check.")
+		switch missing := c.missingFor(check); {
+		case !c.selected(check.name):
+			r.Detail = "Left out by -only."
+		case check.needsKey && !c.keyed():
 			r.Detail = "The request has no idempotency key."
 		case missing != "":
 			r.Detail, all.missing = "Needs "+missing+".", append(all.missing, missing)
@@ -54,9 +47,9 @@ func (c *checker) checkAll() (all report) {
 			fmt.Fprintln(c.progress, "", r.Verdict)
 		}
 		if r.Verdict == wrong {
-			r.Detail, all.exitCode = r.Detail+" See "+c.cures(check)+" in docs/guide.md.", 1
+			c.faults[check.name], all.exitCode = r.fault, 1
 		}
-		r.Name, c.passed[check.name] = check.name, r.Verdict == right
+		r.Name = check.name
 		all.Checks = append(all.Checks, r)
 	}
 	if c.stopped && all.exitCode == 0 {
@@ -66,36 +59,41 @@ func (c *checker) checkAll() (all report) {
 	return all
 }
 
-// lacks returns what must be added to the command line for the check to run.
-func (c *checker) lacks(check check) string {
+func (o *options) selected(name string) bool {
+	return len(o.only) == 0 || slices.Contains(o.only, name)
+}
+
+// missingFor returns what must be added to the command line for the check to run.
+func (o *options) missingFor(check check) string {
 	var missing []string
-	if check.needs != "" && !c.given[check.needs] {
-		missing = append(missing, "-"+check.needs)
+	if check.flag != "" && !o.given[check.flag] {
+		missing = append(missing, "-"+check.flag)
+		if check.flag == "break-cmd" {
+			missing = append(missing, "-mend-cmd")
+		}
 	}
-	if check.needs == "business-key" && !c.uses(uniqueMark) {
+	if check.flag == "business-key" && !o.uses(uniqueMark) {
 		missing = append(missing, uniqueMark+" in the body or URL")
 	}
 	return strings.Join(missing, " and ")
 }
 
-func (c *checker) cures(check check) string {
-	headings := []string{check.cure}
-	if !c.keyed() {
-		headings = slices.Compact(append(headings, secondLayer))
-	}
-	return `"` + strings.Join(headings, `" and "`) + `"`
-}
-
-// warn says what the run will cost, before anything is sent.
+// warn says how many purchases the run will make, before anything is sent.
 func (c *checker) warn() {
-	perRound := 2 + c.copies // at_once, hang_up and many_keys
-	if c.businessKey {
-		perRound++
+	perRound := map[string]int{"at_once": 1, "hang_up": 1, "many_keys": c.copies, "two_tabs": 1, "two_servers": 2 + twoServerPurchases}
+	purchases, restartPurchases := 0, 0
+	for _, check := range checks {
+		if c.selected(check.name) && c.missingFor(check) == "" {
+			purchases += 1 + perRound[check.name]*c.rounds
+			if check.name == "crash" {
+				restartPurchases = c.restarts() * streamLength
+			}
+		}
 	}
-	if c.also != "" {
-		perRound += 2 + splitPurchases
+	address, _, _ := strings.Cut(c.target, "?") // The query may hold a token.
+	fmt.Fprintf(c.progress, "These requests to %s are real. Expect about %d purchases, or more if the endpoint makes duplicates.\n",
+		address, purchases+1)
+	if restartPurchases > 0 {
+		fmt.Fprintf(c.progress, "The restarts can add up to %d purchases.\n", restartPurchases)
 	}
-	server, _, _ := strings.Cut(c.target, "?") // a query may hold a token
-	fmt.Fprintf(c.progress, "These requests to %s are real. Expect about %d effects, and more if it makes doubles.\n"+
-		"With -restart-cmd, add up to %d.\n", server, perRound*c.rounds+10, c.restarts()*streamLength)
 }

@@ -21,14 +21,14 @@ import (
 type curl struct {
 	urls     []string
 	method   string
-	data     []string    // the parts of the body
-	header   http.Header // from -H. A name with no values is one that must not be sent
-	implied  http.Header // from other flags, and used only where -H is silent
+	data     []string    // These are the parts of the body.
+	header   http.Header // These come from -H. A name with no values must not be sent.
+	implied  http.Header // These come from other flags. A header from -H replaces them.
 	insecure bool
 }
 
 var (
-	// These flags take no value, and change only what curl does with the answer.
+	// These flags take no value, and change only what curl does with the response.
 	curlSwitches = strings.Fields(`-s --silent -S --show-error -i --include -v --verbose -f --fail --fail-with-body
 		-L --location -g --globoff --compressed --http1.1 --no-progress-meter`)
 
@@ -50,13 +50,13 @@ func (c *curl) read(args []string) (rest []string, err error) {
 	}
 
 	name, value, joined := strings.Cut(word, "=")
-	if !strings.HasPrefix(word, "--") { // letters may share a dash, as in -sSk, and the last may have a value, as in -XPUT
+	if !strings.HasPrefix(word, "--") { // Letters may share a dash, as in -sSk. The last one may have a value, as in -XPUT.
 		letters := word[1:]
 		for len(letters) > 1 && c.takeSwitch("-"+letters[:1]) {
 			letters = letters[1:]
 		}
 		name, value, joined = "-"+letters[:1], letters[1:], len(letters) > 1
-		if joined && flagLike.MatchString(word) { // curl would send -dry-run as the body "ry-run"
+		if joined && flagLike.MatchString(word) { // curl would send -dry-run as the body "ry-run".
 			return nil, fmt.Errorf("the flag %s is not supported", word)
 		}
 	}
@@ -117,7 +117,7 @@ func (c *curl) setter(name string) func(value string) error {
 	case "-A", "--user-agent":
 		return implies("User-Agent")
 	case "-e", "--referer":
-		return implies("Referer")
+		return c.setReferer
 	case "-o", "--output", "-w", "--write-out":
 		return func(string) error { return nil }
 	}
@@ -141,6 +141,14 @@ func (c *curl) setUser(value string) error {
 	return nil
 }
 
+func (c *curl) setReferer(value string) error {
+	if value == "" || strings.Contains(value, ";auto") {
+		return errors.New("an empty value and ;auto are not supported, so give only a URL, or leave the flag out")
+	}
+	c.implied.Set("Referer", value)
+	return nil
+}
+
 func (c *curl) setCookie(value string) error {
 	if !strings.Contains(value, "=") || c.implied.Get("Cookie") != "" {
 		return errors.New("give all the cookies in one flag, as 'a=1; b=2', and not in a file")
@@ -149,7 +157,8 @@ func (c *curl) setCookie(value string) error {
 	return nil
 }
 
-// addHeader reads 'Name: value', 'Name;' for an empty header, and 'Name:' for none at all.
+// addHeader reads a header in one of curl's three forms. 'Name: value' sends a value,
+// 'Name;' sends an empty header, and 'Name:' stops that header from being sent.
 func addHeader(header http.Header, line string) error {
 	match := headerLine.FindStringSubmatch(line)
 	if match == nil {
@@ -173,7 +182,7 @@ func addData(parts *[]string, read func(string) (string, error), value string) e
 	return err
 }
 
-// binaryData is the value itself, or the file that @FILE names.
+// binaryData returns the value itself. For @FILE, it returns the contents of the file.
 func binaryData(value string) (string, error) {
 	path, isFile := strings.CutPrefix(value, "@")
 	switch {
@@ -186,7 +195,7 @@ func binaryData(value string) (string, error) {
 	return string(data), err
 }
 
-// textData drops the line breaks of a file.
+// textData is like binaryData, but it removes the line breaks from a file.
 func textData(value string) (string, error) {
 	if !strings.HasPrefix(value, "@") {
 		return value, nil
@@ -202,7 +211,9 @@ func encodedData(value string) (_ string, err error) {
 		name, text = "", value
 		if at := strings.Index(value, "@"); at >= 0 {
 			name = value[:at]
-			text, err = binaryData(value[at:])
+			if text, err = binaryData(value[at:]); err == nil && text == "" { // curl would leave the name out too.
+				err = errors.New("an empty file is not supported")
+			}
 		}
 	}
 	if name != "" {
@@ -211,7 +222,7 @@ func encodedData(value string) (_ string, err error) {
 	return name + keepMarks.Replace(url.QueryEscape(text)), err
 }
 
-// headers returns all that the request carries but its key.
+// headers returns all the headers of the request, except the key.
 func (c *curl) headers() http.Header {
 	all := http.Header{"Accept": {"*/*"}, "User-Agent": {"dupcheck"}}
 	if len(c.data) > 0 {
@@ -220,14 +231,14 @@ func (c *curl) headers() http.Header {
 	maps.Copy(all, c.implied)
 	maps.Copy(all, c.header)
 
-	// These describe curl's connection. Ours is used once, and reads no compression.
+	// These describe curl's connection. dupcheck uses each connection once, and cannot read a compressed body.
 	for _, name := range []string{"Accept-Encoding", "Connection", "Content-Length"} {
 		all.Del(name)
 	}
 	return all
 }
 
-// contentType differs from curl on purpose: curl calls even JSON a form.
+// contentType differs from curl on purpose. curl labels every body as a form, even if it is JSON.
 func contentType(body string) string {
 	if jsontext.Value(strings.TrimPrefix(body, "\ufeff")).IsValid() {
 		return "application/json"

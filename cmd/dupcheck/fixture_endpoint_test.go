@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// The flaws that an endpoint can have in its work. Those of its answers are functions.
+// These are the flaws that an endpoint can have in its work. A flaw in its responses is given as a function.
 const (
 	noKey             = "no key"
 	lookUpThenSave    = "look up, then save"
@@ -35,7 +35,10 @@ const (
 	checkoutsInMemory = "paid checkouts are kept in memory"
 	duplicateDebits   = "a duplicate checkout is refused, and keeps its debit"
 	soldOutDebits     = "sold out keeps its debit"
-	answersEarly      = "the answer goes out before the commit is on disk"
+	keySavedApart     = "the key is locked, but saved just after the work has committed"
+	ignoresFailedSave = "the error from saving the key is ignored"
+	hidesFailedCommit = "a failed commit gets a success"
+	respondsEarly     = "the response goes out before the commit is on disk"
 )
 
 const stock = 50 // an order for more is sold out
@@ -54,7 +57,7 @@ type endpoint struct {
 	reply      func(w http.ResponseWriter, r record, replay bool)
 	mismatch   func(w http.ResponseWriter)
 	admit      func(w http.ResponseWriter, o order, paid int) bool // decides on a request with a new key
-	show       func(spent int) string                              // the answer to GET /count
+	show       func(spent int) string                              // the response to GET /count
 	wrap       func(next http.Handler) http.Handler
 
 	mu        sync.Mutex
@@ -63,6 +66,7 @@ type endpoint struct {
 	keys      map[string]record
 	checkouts map[string]bool
 	debits    []debit
+	broken    bool // This is true between -break-cmd and -mend-cmd.
 }
 
 type order struct {
@@ -159,10 +163,14 @@ func (p *process) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 
+	if p.broken {
+		p.failToSave(w, user, key, o)
+		return
+	}
 	done := p.pay(user, key, o)
 	if p.flaw == lookUpThenSave {
 		p.pause(p.work)
-		done = cmp.Or(p.keys[key], done) // so every answer looks perfect
+		done = cmp.Or(p.keys[key], done) // so every response looks perfect
 	}
 	switch left := r.Context().Err() != nil && p.rarely(); {
 	case left && p.flaw == forgetsOnHangUp:
@@ -172,6 +180,21 @@ func (p *process) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		p.keys[key] = done
 	}
 	p.reply(w, done, false)
+}
+
+// failToSave handles a new request whose key cannot be saved. A sound endpoint rolls the payment back.
+func (p *process) failToSave(w http.ResponseWriter, user, key string, o order) {
+	switch p.flaw {
+	case noKey, ignoresFailedSave:
+		p.reply(w, p.pay(user, key, o), false)
+	case hidesFailedCommit:
+		p.reply(w, record{status: 201, id: len(p.debits) + 1}, false)
+	case keySavedApart, lookUpThenSave:
+		p.pay(user, key, o)
+		fallthrough
+	default:
+		w.WriteHeader(503)
+	}
 }
 
 func (p *process) replayed(w http.ResponseWriter, key string, o order) bool {
@@ -254,7 +277,7 @@ func (p *process) kill() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	close(p.killed)
-	if last := len(p.debits) - 1; p.flaw == answersEarly && last >= 0 {
+	if last := len(p.debits) - 1; p.flaw == respondsEarly && last >= 0 {
 		delete(p.keys, p.debits[last].key)
 		p.debits = p.debits[:last]
 	}

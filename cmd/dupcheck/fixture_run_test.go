@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"slices"
@@ -27,6 +26,7 @@ var everyCheck = flags{
 	"--url": firstServer + "/pay", "-H": "Authorization: Bearer ann-token", "-count": "/count#/n", "-rounds": "4",
 	"-d": `{"amount": 1}`, "-other-body": `{"amount": 2}`, "-bad-body": `{"amount": 99}`,
 	"-other-user": "Authorization: Bearer ben-token", "-also": secondServer, "-restart-cmd": "kill",
+	"-break-cmd": "break", "-mend-cmd": "mend",
 }
 
 var withCheckouts = flags{
@@ -93,7 +93,8 @@ func dupcheck(t *testing.T, e *endpoint, layers ...flags) (o outcome) {
 	o.printAdvice(&text)
 	o.text = text.String()
 	t.Log(o.text)
-	assert.Len(t, o.Checks, 11)
+	assert.Len(t, o.Checks, 12)
+	assert.False(t, e.broken && all["-mend-cmd"] == "mend", "the target was left broken")
 	assert.NotContains(t, o.text, "-token")
 	return o
 }
@@ -146,16 +147,24 @@ func (n *network) dial(_, address string) (net.Conn, error) {
 	return nil, errors.New("connection refused")
 }
 
-// shell knows the commands kill, wipe (which loses the data too), true and false.
-func (n *network) shell(command string, _ time.Duration, _ io.Writer) error {
-	switch command {
+// shell knows the commands break, mend, true, false, kill and wipe. wipe is a kill that also loses the data.
+func (n *network) shell(c command) error {
+	switch c.text {
+	case "break", "mend", "break; false":
+		n.endpoint.mu.Lock()
+		defer n.endpoint.mu.Unlock()
+		n.endpoint.broken = c.text != "mend"
+		if c.text == "break; false" {
+			return errors.New("exit status 1")
+		}
+		return nil
 	case "true":
 		return nil
 	case "false":
 		return errors.New("exit status 1")
 	}
 	n.kill(firstServer)
-	if command == "wipe" {
+	if c.text == "wipe" {
 		n.endpoint.mu.Lock()
 		n.endpoint.debits = nil
 		n.endpoint.mu.Unlock()

@@ -3,16 +3,14 @@ package main
 import (
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
-// replaysAs answers a first request as usual, and the replay of a success like this.
+// replaysAs returns an endpoint that replays a success with this status and body.
 func replaysAs(status int, body string) *endpoint {
 	return &endpoint{reply: func(w http.ResponseWriter, r record, replay bool) {
 		if replay && r.status == 201 {
@@ -24,7 +22,7 @@ func replaysAs(status int, body string) *endpoint {
 }
 
 // pastTheMiddleware is a handler that writes to the client by itself, as under the
-// usual adapter for gin. The middleware sees no answer, so it commits and stores an empty 200.
+// usual adapter for gin. The middleware sees no response, so it commits and stores an empty 200.
 func pastTheMiddleware(flaw string, failure int) *endpoint {
 	return &endpoint{flaw: flaw, reply: func(w http.ResponseWriter, r record, replay bool) {
 		switch {
@@ -43,15 +41,15 @@ func TestEachFlawIsWrongInItsOwnChecksAndNoOthers(t *testing.T) {
 		flags    flags
 		endpoint *endpoint // if it is more than the flaw that names the row
 	}
-	const everyRace = "at_once two_servers crash"
+	const everyRace = "at_once two_servers failed_save crash"
 	onlyCheckouts := flags{"-key-header": "none", "-business-key": "true", "-d": withCheckouts["-d"]}
 
 	each(t, map[string]flawed{
 		"sound":           {"", withCheckouts, nil},
-		noKey:             {"resend at_once hang_up changed_body two_servers crash", nil, nil},
+		noKey:             {"resend at_once hang_up changed_body two_servers failed_save crash", nil, nil},
 		lookUpThenSave:    {everyRace, nil, nil},
 		lookUpThenLock:    {"at_once two_servers", nil, &endpoint{flaw: lookUpThenLock, twinStatus: 409}},
-		processingFirst:   {"crash", nil, nil},
+		processingFirst:   {"failed_save crash", nil, nil},
 		keysInMemory:      {"two_servers crash", nil, nil},
 		keyLockInMemory:   {"two_servers", nil, nil},
 		sharedKeys:        {"other_user", withCheckouts, nil},
@@ -67,7 +65,10 @@ func TestEachFlawIsWrongInItsOwnChecksAndNoOthers(t *testing.T) {
 		checkoutsInMemory: {"two_servers", withCheckouts, nil},
 		duplicateDebits:   {"two_tabs", withCheckouts, nil},
 		soldOutDebits:     {"failed_request", withCheckouts, nil},
-		answersEarly:      {"crash", nil, nil},
+		keySavedApart:     {"failed_save", nil, nil},
+		ignoresFailedSave: {"failed_save", nil, nil},
+		hidesFailedCommit: {"failed_save", nil, nil},
+		respondsEarly:     {"crash", nil, nil},
 
 		"a resend gets 409":          {"resend", nil, replaysAs(409, "duplicate")},
 		"a resend gets 422":          {"resend", nil, replaysAs(422, "duplicate")},
@@ -77,6 +78,7 @@ func TestEachFlawIsWrongInItsOwnChecksAndNoOthers(t *testing.T) {
 		"gin replays a 400 as 200":   {"resend failed_request", nil, pastTheMiddleware("", 400)},
 		"gin commits a 500":          {"resend failed_request", nil, pastTheMiddleware(soldOutDebits, 500)},
 		"a twin gets an empty 200":   {"at_once two_servers", nil, &endpoint{twinStatus: 200}},
+		"a twin gets a final 422":    {"at_once two_servers", nil, &endpoint{twinStatus: 422}},
 		"a race with late effects":   {everyRace, nil, &endpoint{flaw: lookUpThenSave, lag: 300 * time.Millisecond}},
 		"only a racy business key":   {"at_once two_tabs two_servers", onlyCheckouts, &endpoint{flaw: checkoutRace}},
 		"a key in the body, no lock": {everyRace, keyInBody, &endpoint{flaw: lookUpThenSave}},
@@ -92,10 +94,10 @@ func TestEachFlawIsWrongInItsOwnChecksAndNoOthers(t *testing.T) {
 		assert.Equal(t, c.wrong, o.with(wrong))
 		assert.Equal(t, min(len(c.wrong), 1), o.exitCode)
 		for name := range strings.FieldsSeq(c.wrong) {
-			assert.Regexp(t, `^.{30,}\. See ".+" in docs/guide.md.$`, o.detail(name))
+			assert.Regexp(t, `^.{30,}\. Sent: .+\. Received: .+\. Count: .+\. Likely cause: .+\. Cure: docs/\w+\.md#\S+$`, o.detail(name))
 		}
 		if !strings.Contains(flaw, "empties") {
-			assert.NotRegexp(t, "Could not judge|Not reached", o.text)
+			assert.NotRegexp(t, "Could not judge|The run stopped", o.text)
 		}
 	})
 }
@@ -131,12 +133,4 @@ func TestAFaultInOneHangUpOfFiveIsCaughtIn19RunsOf20(t *testing.T) {
 		}
 	}
 	assert.GreaterOrEqual(t, caught, 19)
-}
-
-func TestEveryCheckPointsAtAHeadingOfTheGuide(t *testing.T) {
-	guide, err := os.ReadFile("../../docs/guide.md")
-	require.NoError(t, err)
-	for _, check := range checks {
-		assert.Contains(t, string(guide), "# "+check.cure+"\n")
-	}
 }

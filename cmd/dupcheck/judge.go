@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -10,41 +11,47 @@ import (
 	"time"
 )
 
-// A checker is one run, and what it has learnt about the target.
+// A checker is one run of dupcheck. It holds what the run has learnt about the target.
 type checker struct {
 	*options
 	progress io.Writer
 	dial     func(network, address string) (net.Conn, error)
-	shell    func(command string, timeout time.Duration, stdout io.Writer) error
+	shell    func(command) error
+	breakage breakage
 
-	first        exchange        // the first purchase
-	unit         float64         // what one effect does to the count; 1 until that is known
-	lag          time.Duration   // the longest from an answer until the count shows its effect
-	latencies    []time.Duration // of the purchases that were sent alone
-	moment       float64         // the last of nextMoment, as a share of the latency
-	replayStatus int             // what a resend gets when its key is settled, even if that is 409
-	answersAgree bool            // a first answer and its replay name the same result
-	passed       map[string]bool // by the name of the check
-	stopped      bool            // no more checks can run
+	first         exchange          // This is the first purchase.
+	unit          float64           // One effect changes the count by this much. It is 1 until that is known.
+	lag           time.Duration     // The count has taken at most this long to show an effect after its response.
+	latencies     []time.Duration   // These are the times of the purchases that were sent alone.
+	moment        float64           // This is nextMoment's last result, as a fraction of the latency.
+	replayStatus  int               // The resend of a success gets this status. It may be 409.
+	replaysKeepID bool              // A first response and its replay name the same result.
+	faults        map[string]*fault // These are the wrong verdicts so far, by the name of the check.
+	afterCommand  string            // This is the advice to give if the target stops working after a user's command.
+	stopped       bool              // No more checks can run.
 }
 
 func newChecker(o *options, progress io.Writer) *checker {
 	dialer := &net.Dialer{Timeout: o.patience}
-	return &checker{options: o, progress: progress, dial: dialer.Dial, shell: runShell, unit: 1, passed: map[string]bool{}}
+	return &checker{options: o, progress: progress, dial: dialer.Dial, shell: runShell, unit: 1, faults: map[string]*fault{}}
 }
 
+// judge runs one check. Before the first check, it makes the first purchase.
 func (c *checker) judge(check func(*checker) result) (r result) {
 	isFirst := !c.first.ok()
 	defer func() {
 		if reason := recover(); reason != nil {
-			r = reason.(result) // any other panic goes on
+			r = reason.(result) // A panic that did not come from endCheck panics again here.
 		}
 		if name := c.headerLike(mayCarryKey); isFirst && c.stopped && name != "" {
 			r.Detail += fmt.Sprintf(" If %s carries the key, add -key-header %[1]s.", name)
 		}
 	}()
 	if isFirst {
-		c.learnUnit()
+		c.firstPurchase()
+		if !c.selected("resend") { // Other checks need to know what a replay looks like.
+			c.resendAndLearn(c.first.request, c.first.response)
+		}
 	}
 	return check(c)
 }
@@ -52,103 +59,144 @@ func (c *checker) judge(check func(*checker) result) (r result) {
 // endCheck ends the check from any depth, as t.Fatal ends a test.
 func endCheck(r result) { panic(r) }
 
-// giveUp ends the check, and the run with it.
+// giveUp ends the check without a verdict, and stops the run.
 func (c *checker) giveUp(format string, args ...any) {
 	c.stopped = true
 	endCheck(found(notTested, "Could not judge. "+format, args...))
 }
 
-func (c *checker) giveUpAsUneven(effects float64) {
-	c.giveUp("The first request moved the count by %.10g, but a later one by %.10g. "+
-		"The count must not move by itself, be one page of a list, or follow a price that changes.", c.unit, effects*c.unit)
+// giveUpAsDown is giveUp for a target that has stopped working.
+func (c *checker) giveUpAsDown(what string) {
+	if c.afterCommand != "" {
+		what += " " + c.afterCommand
+	}
+	c.giveUp("%s %s", what, needsPatience)
 }
 
-// verdict is wrong if there is a fault, and otherwise right, with the given detail.
-func verdict(fault, format string, args ...any) result {
-	if fault != "" {
-		return found(wrong, "%s", fault)
+func (c *checker) giveUpAsUneven(effects float64) {
+	c.giveUp("The first purchase changed the count by %.10g, but a later one changed it by %.10g. "+
+		"Every purchase must change it by the same amount. The count may change by itself, "+
+		"it may be one page of a list, or it may follow a price that changes.", c.unit, effects*c.unit)
+}
+
+// verdict is wrong if there is a fault. Otherwise it is right, with the given detail.
+func verdict(f *fault, format string, args ...any) result {
+	if f != nil {
+		return wrongBy(f)
 	}
 	return found(right, format, args...)
 }
 
-// repeat runs a trial n times. Somebody else could move the count, so a fault is
-// believed only if it is seen twice, an ordinary purchase works after each, and
-// the count then stands still. A fault that is seen once earns more trials.
-func (c *checker) repeat(n int, trial func() (fault string)) string {
-	started, seen, most := time.Now(), "", 2*n+2
-	for i := 0; i < n || seen != "" && i < most; i++ {
+// repeat runs n rounds of a check, and returns a fault if one is proven.
+//
+// Somebody else could change the count, and that would look like a fault. So a fault is
+// proven only if it appears twice, an ordinary purchase works after each time, and the
+// count then stays the same. After a first fault, repeat runs extra rounds to find a second.
+func (c *checker) repeat(n int, round func() *fault) *fault {
+	var seen *fault
+	started, most := time.Now(), 2*n+2
+	for i := 0; i < n || seen != nil && i < most; i++ {
 		fmt.Fprint(c.progress, ".")
-		fault := trial()
-		if fault == "" {
+		f := round()
+		if f == nil {
 			continue
 		}
 		c.purchase()
-		if seen != "" {
+		if seen != nil {
 			before := c.count(nil)
-			time.Sleep(min(3*time.Since(started), c.patience)) // what moved it twice would most likely move it again
+			// If something else changed the count twice, it will probably do so again in this time.
+			time.Sleep(min(3*time.Since(started), c.patience))
 			if c.count(nil) != before {
-				c.giveUp(movesByItself)
+				c.giveUp(changesByItself)
 			}
-			return fault
+			return f
 		}
-		seen = fault
+		seen = f
 	}
-	if seen != "" {
-		c.giveUp("%s That happened only once in %d tries: it is a rare fault, or the count moves by itself.", seen, most)
+	if seen != nil {
+		c.giveUp("%s That happened only once in %d rounds. Either the fault is rare, or something else changes the count.", seen.summary, most)
 	}
-	return ""
+	return nil
 }
 
-// learnUnit makes the first purchase, to see what one effect does to the count.
-func (c *checker) learnUnit() {
+// firstPurchase sends the plain request, and learns what one effect does to the count.
+func (c *checker) firstPurchase() {
 	r := c.newRequest(c.body)
-	a, moved := c.try(r, anyMove, http.StatusConflict)
-	if !a.ok() {
-		c.giveUp("The first request got %s. Send it with curl -i to see why.", a)
+	before, err := c.readCount(nil)
+	if err != nil {
+		// If the target rejects every request, the plain request's error is more useful than the count's.
+		if errors.Is(err, errFailedGET) {
+			c.mustSucceed(c.send(r))
+		}
+		c.giveUp("Cannot read the count: %v.", err)
 	}
-	if moved == 0 {
-		c.giveUp("The first request got %s, but did not move the count in %s. Is it one full page of a list?", a, c.patience)
+	got := c.settle(r, http.StatusConflict)
+	c.mustSucceed(got)
+	c.latencies = append(c.latencies, got.took)
+
+	change := c.effectsSince(before, nil, anyChange)
+	if change == 0 {
+		c.giveUp("The plain request got %s, but did not change the count in %s. "+
+			"Check that the count belongs to this account, and that it is not one full page of a list.", got, c.patience)
 	}
-	c.first, c.unit = exchange{r, a}, moved
+	c.first, c.unit = exchange{r, got}, change
 }
 
-// purchase makes an ordinary request, which must have exactly one effect. If it
-// does not, the points have run out or the count is of no use, and a surprise
-// just before it proves nothing.
-func (c *checker) purchase() (request, answer) { return c.purchaseAt(c.target) }
+// mustSucceed ends the run if got, the response to the plain request, is not a success.
+func (c *checker) mustSucceed(got response) {
+	advice := "Send it with curl -i, and read the response's body."
+	switch {
+	case got.ok():
+		return
+	case got.err != nil:
+		advice = "Check the URL, and that the server is running."
+	case got.status == http.StatusUnauthorized || got.status == http.StatusForbidden:
+		advice = "Check the token, cookie or password that it carries."
+	case got.status == http.StatusNotFound || got.status == http.StatusMethodNotAllowed:
+		advice = "Check its path and its method."
+	case got.status >= 500:
+		advice = "Look for the error in the server's log."
+	}
+	c.giveUp("The plain request fails, before any duplicate is sent. It got %s. %s", got, advice)
+}
 
-func (c *checker) purchaseAt(url string) (request, answer) {
+// purchase sends an ordinary request, which must have exactly one effect. If it does not,
+// the account is empty or the count is unreliable. A fault just before it then proves nothing.
+func (c *checker) purchase() (request, response) { return c.purchaseAt(c.target) }
+
+func (c *checker) purchaseAt(url string) (request, response) {
 	r := c.newRequest(c.body)
 	r.url = url
-	a, effects := c.try(r, anyMove)
+	got, effects := c.measure(r, anyChange)
 	switch {
-	case !a.ok():
-		c.giveUp("A new request got %s. Have the points or the stock run out?", a)
+	case !got.ok():
+		c.giveUp("A new request got %s. Has the balance or the stock run out?", got)
 	case effects != 1:
 		c.giveUpAsUneven(effects)
 	}
-	return r, a
+	return r, got
 }
 
-// try settles r, and returns its effects as its sender sees them. promised is what a success must bring.
-func (c *checker) try(r request, promised float64, alsoFinal ...int) (answer, float64) {
-	before := c.count(r.as)
-	a := c.settle(r, alsoFinal...)
-	switch isNew := promised > 0; {
-	case a.status >= 500 && isNew && c.first.ok() && r.as == nil:
-		c.giveUp("A new key keeps getting %s, after %s of resends. If the target is starting, give it more -patience. "+
-			"If it has stored the failure, see %q in docs/guide.md.", a, c.patience, storedFailures)
-	case a.down():
-		c.giveUp("A request and its resends got %s for %s. %s", a, c.patience, needsPatience)
-	case !a.ok():
-		promised = 0
+// measure settles r, and returns its response and its effects on its sender's count.
+// After a success, it waits for the awaited number of effects. That is 0 for a used key.
+func (c *checker) measure(r request, awaited float64, alsoFinal ...int) (response, float64) {
+	before := c.count(r.user)
+	got := c.settle(r, alsoFinal...)
+	switch isNew := awaited > 0; {
+	case got.status >= 500 && isNew && r.user == nil:
+		c.giveUpAsDown(fmt.Sprintf("A new key still got %s after %s of resends. If the target has stored that error, see %s.",
+			got, c.patience, otherFailures))
+	case got.down():
+		c.giveUpAsDown(fmt.Sprintf("A request and its resends got %s for %s.", got, c.patience))
+	case !got.ok():
+		awaited = 0
 	case isNew:
-		c.latencies = append(c.latencies, a.took)
+		c.latencies = append(c.latencies, got.took)
 	}
-	return a, c.effectsSince(before, r.as, promised)
+	return got, c.effectsSince(before, r.user, awaited)
 }
 
-// latency is how long the work takes: the median of the latest few, as any one may have met a pause.
+// latency is how long the work takes. It is the median of the last five purchases, because any one of them may have been delayed.
 func (c *checker) latency() time.Duration {
 	if len(c.latencies) == 0 {
 		return 0
@@ -157,8 +205,8 @@ func (c *checker) latency() time.Duration {
 	return latest[(len(latest)-1)/2]
 }
 
-// nextMoment returns some time within the work. Steps of the golden ratio cover
-// it evenly however many are taken, while random ones would leave gaps.
+// nextMoment returns some time within the work. Random times would leave gaps. Steps
+// of the golden ratio cover the work evenly, however many steps are taken.
 func (c *checker) nextMoment() time.Duration {
 	c.moment = math.Mod(c.moment+math.Phi, 1)
 	return time.Duration(c.moment * float64(c.latency()))

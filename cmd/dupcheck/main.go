@@ -1,8 +1,12 @@
-// Dupcheck puts resends, races and crashes to any HTTP endpoint that guards
-// against duplicates. It judges by effects, because answers can hide a double:
-// an endpoint that charges twice and returns the stored id looks perfect.
+// Dupcheck tests whether an HTTP endpoint is safe against duplicate requests. It
+// resends requests, overlaps them, and cuts them short. The endpoint under test is
+// called the target.
 //
-// checks.go lists what is tried, and judge.go has the rules of evidence.
+// An endpoint can charge twice and still send perfect responses. So dupcheck watches
+// a number that each purchase changes, such as a balance. That number is the count.
+// The change that one purchase makes to it is one effect.
+//
+// Start with checks.go, which lists the checks. judge.go decides when a fault is proven.
 package main
 
 import (
@@ -32,7 +36,11 @@ func run(args []string, stdout, stderr io.Writer) int {
 		return 2
 	}
 
-	r := newChecker(o, stderr).checkAll()
+	c := newChecker(o, stderr)
+	if o.breakCmd != "" {
+		c.mendBeforeExit()
+	}
+	r := c.checkAll()
 	if o.json {
 		r.printJSON(stdout)
 		r.printAdvice(stderr)

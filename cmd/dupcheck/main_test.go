@@ -71,6 +71,6 @@ func TestHelpListsEveryFlagThatACheckNeeds(t *testing.T) {
 	var stdout bytes.Buffer
 	assert.Zero(t, run([]string{"-h"}, &stdout, nil))
 	for _, check := range checks {
-		assert.Contains(t, stdout.String(), "\n  -"+check.needs)
+		assert.Contains(t, stdout.String(), "\n  -"+check.flag)
 	}
 }

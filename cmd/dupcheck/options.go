@@ -17,24 +17,28 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// options are the command line, checked. No error here quotes a header's value.
+// options holds the command line after it has been checked. No error here quotes a
+// header's value, because that may be a secret.
 type options struct {
 	method, target, also     string
 	header, otherUser        http.Header
-	keyHeader                string // empty if no header carries the key
+	keyHeader                string // This is empty if no header carries the key.
 	body, otherBody, badBody string
 	countURL, countPointer   string
 	countCmd, restartCmd     string
+	breakCmd, mendCmd        string
+	only                     []string // These are the checks to run. If it is empty, all of them run.
 	rounds, copies           int
 	patience                 time.Duration
 	businessKey, json        bool
 	insecure, allowRemote    bool
-	given                    map[string]bool // by the name of the flag
+	given                    map[string]bool // This says which flags were given, by name.
 }
 
 var (
 	carriesKey  = regexp.MustCompile(`(?i)idempoten`)
 	mayCarryKey = regexp.MustCompile(`(?i)idempoten|request-?(id|key)|dedup|nonce`)
+	dotSegment  = regexp.MustCompile(`(?i)/(\.|%2e){1,2}(/|$)`)
 	headerName  = regexp.MustCompile(`^[\w.-]+$`)
 )
 
@@ -50,6 +54,14 @@ func parseOptions(args []string) (*options, error) {
 	own.StringVar(&o.keyHeader, "key-header", "Idempotency-Key", "")
 	own.StringVar(&o.also, "also", "", "")
 	own.StringVar(&o.restartCmd, "restart-cmd", "", "")
+	own.StringVar(&o.breakCmd, "break-cmd", "", "")
+	own.StringVar(&o.mendCmd, "mend-cmd", "", "")
+	own.Func("only", "", func(names string) error {
+		for name := range strings.SplitSeq(names, ",") {
+			o.only = append(o.only, strings.TrimSpace(name))
+		}
+		return nil
+	})
 	own.IntVar(&o.rounds, "rounds", 20, "")
 	own.IntVar(&o.copies, "copies", 10, "")
 	own.DurationVar(&o.patience, "patience", 10*time.Second, "")
@@ -78,12 +90,13 @@ func parseOptions(args []string) (*options, error) {
 	o.method, o.target, o.header, o.insecure = pasted.method, pasted.urls[0], pasted.headers(), pasted.insecure
 	o.body, o.otherBody, o.badBody = strings.Join(pasted.data, "&"), strings.Join(otherBody, "&"), strings.Join(badBody, "&")
 	o.given["business-key"], o.given["also"], o.given["restart-cmd"] = o.businessKey, o.also != "", o.restartCmd != ""
+	o.given["break-cmd"] = o.breakCmd != ""
 	if strings.EqualFold(o.keyHeader, "none") {
 		o.keyHeader = ""
 	} else if !headerName.MatchString(o.keyHeader) {
 		return nil, errors.New("-key-header takes only the name of a header, or none")
 	}
-	return o, cmp.Or(o.checkFlags(), o.checkKey(), o.completeURLs())
+	return o, cmp.Or(o.checkFlags(), o.checkKey(), o.checkOnly(), o.completeURLs())
 }
 
 // ownFlag returns the flag of dupcheck that args begin with, if any. The flag
@@ -91,7 +104,7 @@ func parseOptions(args []string) (*options, error) {
 func ownFlag(own *flag.FlagSet, args []string) *flag.Flag {
 	name, _, _ := strings.Cut(args[0], "=")
 	if name == "--json" && len(args) > 1 && (strings.IndexAny(args[1], "{@") == 0 || jsontext.Value(args[1]).IsValid()) {
-		return nil // curl's --json, which has a body
+		return nil // This is curl's --json, which takes a body.
 	}
 	if !strings.HasPrefix(name, "-") {
 		return nil
@@ -121,6 +134,8 @@ func (o *options) checkFlags() error {
 	switch {
 	case (o.countURL == "") == (o.countCmd == ""):
 		return errors.New("say where the effect shows, with either -count or -count-cmd")
+	case (o.breakCmd == "") != (o.mendCmd == ""):
+		return errors.New("give -break-cmd and -mend-cmd together, because the second must undo the first")
 	case o.given["other-body"] && o.otherBody == o.body, o.given["bad-body"] && o.badBody == o.body:
 		return errors.New("-other-body and -bad-body must differ from -d")
 	case o.rounds < 1 || o.rounds > 1000 || o.copies < 2 || o.copies > 200 || o.patience <= 0:
@@ -128,7 +143,8 @@ func (o *options) checkFlags() error {
 	case !headerName.MatchString(o.method):
 		return errors.New("-X takes only a method, such as PUT")
 	}
-	for name := range o.otherUser { // one caller under two names would look just like keys shared between users
+	// If -other-user replaced no header, the target would see the same caller, and other_user would be wrong.
+	for name := range o.otherUser {
 		if own := o.header.Get(name); own == "" || own == o.otherUser.Get(name) {
 			return errors.New("-other-user must give another value to a header of the request")
 		}
@@ -136,7 +152,26 @@ func (o *options) checkFlags() error {
 	return nil
 }
 
-// checkKey makes sure that dupcheck controls the key. If it did not, a sound endpoint would look wrong.
+// checkOnly makes sure that every check in -only can run. Otherwise a run could pass without testing anything.
+func (o *options) checkOnly() error {
+	var names []string
+	for _, check := range checks {
+		names = append(names, check.name)
+	}
+	for _, name := range o.only {
+		switch i := slices.Index(names, name); {
+		case i < 0:
+			return fmt.Errorf("-only has %q, but the checks are %s", name, strings.Join(names, ", "))
+		case o.missingFor(checks[i]) != "":
+			return fmt.Errorf("the check %s needs %s", name, o.missingFor(checks[i]))
+		case checks[i].needsKey && !o.keyed():
+			return fmt.Errorf("the check %s needs a request with an idempotency key", name)
+		}
+	}
+	return nil
+}
+
+// checkKey makes sure that dupcheck controls the key. If it did not, a correct endpoint would look wrong.
 func (o *options) checkKey() error {
 	lacksKey := func(flag, body string) bool { return o.given[flag] && !strings.Contains(body, keyMark) }
 	switch name := o.headerLike(carriesKey); {
@@ -150,7 +185,8 @@ func (o *options) checkKey() error {
 	return nil
 }
 
-// headerLike returns a pasted header that may be the real key, unless the command line says where the key goes.
+// headerLike returns the name of a pasted header that may carry the real key.
+// It returns "" if the command line already says where the key goes.
 func (o *options) headerLike(pattern *regexp.Regexp) string {
 	for _, name := range slices.Sorted(maps.Keys(o.header)) {
 		if pattern.MatchString(name) && !strings.EqualFold(name, o.keyHeader) && !o.given["key-header"] && !o.uses(keyMark) {
@@ -167,7 +203,8 @@ func (o *options) uses(mark string) bool {
 	return strings.Contains(fmt.Sprint(o.target, o.body, o.header), mark)
 }
 
-// completeURLs gives a count with no server the target's, and -also with no path the target's.
+// completeURLs fills in what the URLs leave out. -count may leave out the server, and -also
+// may leave out the path. Both are then taken from the target's URL.
 func (o *options) completeURLs() error {
 	server, path, err := o.splitURL(o.target)
 	if err != nil {
@@ -202,7 +239,7 @@ func (o *options) completeURLs() error {
 	return err
 }
 
-// splitURL checks a URL, and returns its scheme with its host, and the rest as it was written.
+// splitURL checks a URL, and splits it after the host. The path is returned as it was written.
 func (o *options) splitURL(text string) (server, path string, err error) {
 	scheme, rest, _ := strings.Cut(text, "://")
 	if strings.ContainsAny(scheme, "/?") || scheme == text {
@@ -212,8 +249,11 @@ func (o *options) splitURL(text string) (server, path string, err error) {
 	if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" || strings.Contains(rest, " ") {
 		return "", "", errors.New("a URL must look like http://127.0.0.1:8080/path, with no space, and any user and password in -u")
 	}
+	if dotSegment.MatchString(u.EscapedPath()) { // curl would resolve it before sending.
+		return "", "", errors.New("/../ and /./ are not supported in a URL, so write the path without them")
+	}
 	if host := u.Hostname(); host != "localhost" && !net.ParseIP(host).IsLoopback() && !o.allowRemote {
-		return "", "", fmt.Errorf("%s is not loopback, and the requests are real; add -allow-remote if it is yours to test", host)
+		return "", "", fmt.Errorf("%s is not a loopback address, and the requests are real; add -allow-remote if it is yours to test", host)
 	}
 	end := strings.IndexAny(rest+"/", "/?#")
 	return u.Scheme + "://" + rest[:end], rest[end:], nil

@@ -2,6 +2,7 @@ package main
 
 import (
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
@@ -87,6 +88,15 @@ func TestAMistakeIsNamedAndNoHeaderValueIsShown(t *testing.T) {
 		{`-dry-run`, "-dry-run is not supported"},
 		{`-d|@no-such-file`, "no-such-file"},
 		{`--data-binary|@-`, "--data-binary: the standard input"},
+		{`-e|http://localhost/SECRET;auto`, "-e: an empty value and ;auto are not supported"},
+		{`-e|`, "-e: an empty value"},
+		{`--data-urlencode|a@` + os.DevNull, "--data-urlencode: an empty file"},
+		{`-also|localhost:2/a/../pay`, "/../ and /./ are not supported"},
+		{`-break-cmd|true`, "together"},
+		{`-mend-cmd|true`, "together"},
+		{`-only|resend,typo`, `-only has "typo", but the checks are new_key, resend`},
+		{`-only|failed_save`, "failed_save needs -break-cmd and -mend-cmd"},
+		{`-only|new_key|-key-header|none|-d|{{unique}}`, "needs a request with an idempotency key"},
 		{`-d`, "-d needs a value"},
 		{`-X|GET /`, "only a method"},
 		{`-also`, "-also needs a value"},

@@ -1,6 +1,6 @@
 package main
 
-// What a replay must keep of the first answer.
+// This file says what a replay must keep of the first response.
 
 import (
 	"maps"
@@ -15,50 +15,53 @@ const anotherID = "with another id for the same purchase"
 var (
 	idField = regexp.MustCompile(`([/_](id|ID)|[a-z]I[dD])$`)
 
-	// These surely name the result. Any other id might name the request, and differ each time.
+	// These fields surely name the result. Any other id might name the request, and so differ each time.
 	resultIDs = []string{"/id", "/data/id", "/order/id", "/order_id", "/orderId", "/payment_id", "/paymentId"}
 )
 
-// lossFrom says what a client that heard only a would miss of the first answer, if anything.
-func (a answer) lossFrom(first answer) string {
-	firstIDs, ids := first.ids(), a.ids()
+// lossFrom says what r lacks of the first response. It returns "" if r tells a client all that it needs.
+func (r response) lossFrom(first response) string {
+	firstIDs, ids := first.ids(), r.ids()
 	field, i := "", slices.IndexFunc(resultIDs, func(field string) bool { return firstIDs[field] != "" })
-	if i >= 0 && first.status != http.StatusAccepted { // 202 may name a job
+	if i >= 0 && first.status != http.StatusAccepted { // The id in a 202 may name a job, and not the result.
 		field = resultIDs[i]
 	}
-	bothCreated := first.status == http.StatusCreated && a.status == http.StatusCreated
+	bothCreated := first.status == http.StatusCreated && r.status == http.StatusCreated
 	switch {
 	case field != "" && ids[field] != "" && ids[field] != firstIDs[field],
-		bothCreated && first.location != "" && a.location != "" && a.location != first.location:
+		bothCreated && first.location != "" && r.location != "" && r.location != first.location:
 		return anotherID
-	case a.status/100 == 3 && a.location != "": // the result is at the other end
+	case r.status/100 == 3 && r.location != "": // The client follows the redirect to the result.
 		return ""
-	case a.blank() && !first.blank():
+	case r.blank() && !first.blank():
 		return "with an empty body, so the client never learns the result"
 	case field != "" && !slices.Contains(slices.Collect(maps.Values(ids)), firstIDs[field]), len(firstIDs) > 0 && len(ids) == 0:
 		return "without the id, so the client never learns the result"
-	case a.blank() && a.location == "" && first.location != "":
+	case r.blank() && r.location == "" && first.location != "":
 		return "without the Location, so the client never learns the result"
 	}
 	return ""
 }
 
-// holdsResultOf is for a replay with a status such as 409, which must show that it is no failure.
-func (a answer) holdsResultOf(first answer) bool {
+// holdsResultOf reports whether r has the first response's body or id. A replay with a status
+// such as 409 needs one of them, or the client takes it for a failure.
+func (r response) holdsResultOf(first response) bool {
 	id := first.ids()["/id"]
-	return a.status < 500 && (a.body != "" && a.body == first.body || id != "" && id == a.ids()["/id"])
+	return r.status < 500 && (r.body != "" && r.body == first.body || id != "" && id == r.ids()["/id"])
 }
 
-func (a answer) repeats(b answer) bool { return a.status == b.status && a.body == b.body }
-
-func (a answer) blank() bool {
-	return slices.Contains([]string{"", "{}", "null"}, strings.TrimSpace(a.body))
+func (r response) repeats(first response) bool {
+	return r.status == first.status && r.body == first.body
 }
 
-// ids returns the fields near the top of the body that are named like an id, by JSON pointer.
-func (a answer) ids() map[string]string {
+func (r response) blank() bool {
+	return slices.Contains([]string{"", "{}", "null"}, strings.TrimSpace(r.body))
+}
+
+// ids returns the fields near the top of the body whose names look like an id. The map's keys are JSON pointers.
+func (r response) ids() map[string]string {
 	ids := map[string]string{}
-	_ = a.walk(3, func(pointer, value string) { // what is nested too deep names no result
+	_ = r.walk(3, func(pointer, value string) { // An id that is nested deeper does not name the result.
 		if idField.MatchString(pointer) && value != "null" && value != "" {
 			ids[pointer] = value
 		}

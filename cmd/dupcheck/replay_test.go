@@ -7,10 +7,10 @@ import (
 )
 
 func TestAReplayMustKeepWhatNamesTheResult(t *testing.T) {
-	created := func(body string) answer { return answer{status: 201, body: body} }
-	at := func(location string) answer { return answer{status: 201, location: location} }
+	created := func(body string) response { return response{status: 201, body: body} }
+	at := func(location string) response { return response{status: 201, location: location} }
 	for _, c := range []struct {
-		first, replay answer
+		first, replay response
 		loss          string
 	}{
 		{created(`{"id": 9007199254740993}`), created(`{"id": 9007199254740992}`), "another id"},

@@ -13,7 +13,7 @@ const right, wrong, notTested = "right", "wrong", "not_tested"
 // A report is the outcome of a run.
 type report struct {
 	Checks   []result `json:"checks"`
-	missing  []string // the flags that would test more
+	missing  []string // These flags would let more checks run.
 	exitCode int
 }
 
@@ -22,10 +22,15 @@ type result struct {
 	Name    string `json:"name"`
 	Verdict string `json:"verdict"`
 	Detail  string `json:"detail"`
+	fault   *fault // Only a wrong verdict has one.
 }
 
 func found(verdict, format string, args ...any) result {
 	return result{Verdict: verdict, Detail: fmt.Sprintf(format, args...)}
+}
+
+func wrongBy(f *fault) result {
+	return result{Verdict: wrong, Detail: f.summary + " " + strings.Join(f.lines(), " "), fault: f}
 }
 
 func (r report) printJSON(w io.Writer) {
@@ -33,14 +38,19 @@ func (r report) printJSON(w io.Writer) {
 	fmt.Fprintln(w)
 }
 
-// printTable writes Markdown with straight columns, so that it can be pasted.
-// A row has the first sentence of its detail, and the rest stands below.
+// printTable writes Markdown whose columns line up, so that it is also easy to read in a terminal.
+// A row has only the first sentence of its detail. The rest is printed below the table.
 func (r report) printTable(w io.Writer) {
 	var rows []result
 	width, notes := 0, ""
 	for _, row := range r.Checks {
 		if first, rest, more := strings.Cut(row.Detail, ". "); more {
-			row.Detail, notes = first+".", notes+"- "+row.Name+": "+rest+"\n"
+			if row.fault != nil { // Give each part of the evidence its own line.
+				for _, line := range row.fault.lines()[1:] {
+					rest = strings.Replace(rest, " "+line, "\n- "+line, 1)
+				}
+			}
+			row.Detail, notes = first+".", notes+"\n"+row.Name+":\n- "+rest+"\n"
 		}
 		rows, width = append(rows, row), max(width, len(row.Detail))
 	}
@@ -49,9 +59,7 @@ func (r report) printTable(w io.Writer) {
 	for _, row := range rows {
 		fmt.Fprintf(w, "| %-14s | %-10s | %-*s |\n", row.Name, row.Verdict, width, row.Detail)
 	}
-	if notes != "" {
-		fmt.Fprint(w, "\n", notes)
-	}
+	fmt.Fprint(w, notes)
 }
 
 func (r report) printAdvice(w io.Writer) {

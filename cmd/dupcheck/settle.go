@@ -1,6 +1,7 @@
 package main
 
-// What a good client does after trouble, and what the count must show then.
+// After trouble, a good client resends its request until it gets a final response.
+// That is called settling the request. This file settles requests, and then judges the count.
 
 import (
 	"errors"
@@ -11,110 +12,167 @@ import (
 	"time"
 )
 
-// An exchange is a request, and the latest answer to it.
+// An exchange is a request, and the latest response to it.
 type exchange struct {
 	request
-	answer
+	response
 }
 
-// settle resends r until its answer is final or the patience is spent. It takes
-// the statuses in alsoFinal as final too.
-func (c *checker) settle(r request, alsoFinal ...int) answer {
+// settle resends r until its response is final, for at most -patience.
+// It treats the statuses in alsoFinal as final too.
+func (c *checker) settle(r request, alsoFinal ...int) response {
 	return c.settleBy(time.Now().Add(c.patience), r, alsoFinal)
 }
 
-func (c *checker) settleBy(deadline time.Time, r request, alsoFinal []int) answer {
+func (c *checker) settleBy(deadline time.Time, r request, alsoFinal []int) response {
 	for pause := pollPause; ; pause = min(2*pause, time.Second) {
-		a := c.send(r)
-		if errors.Is(a.err, errTooLarge) {
-			c.giveUp("A request got %s.", a)
+		got := c.send(r)
+		if errors.Is(got.err, errTooLarge) {
+			c.giveUp("A request got %s.", got)
 		}
-		if a.final() || a.err == nil && slices.Contains(alsoFinal, a.status) || time.Now().After(deadline) {
-			return a
+		if got.final() || got.err == nil && slices.Contains(alsoFinal, got.status) || time.Now().After(deadline) {
+			return got
 		}
 		time.Sleep(pause)
 	}
 }
 
-// expectEffects settles requests that met trouble, and wants one effect for each
-// purchase among them. story begins the sentence about a fault.
-func (c *checker) expectEffects(purchases int, before float64, sent []exchange, story string) (fault string) {
-	want, heard := float64(purchases), slices.Clone(sent)
+// A trial is one round of a check, in which some requests have met trouble.
+type trial struct {
+	description string     // This says what was sent.
+	before      float64    // This was the count before anything was sent.
+	sent        []exchange // These have their first responses.
+	purchases   int        // Copies of one request are one purchase.
+	ifDoubled   cause      // This is the likeliest cause if there are too many effects.
+}
 
-	// At first only the clients that heard of no success resend. If all did, a
-	// success that the target has lost would be made again, and nothing would show.
+// resendAndJudge settles the trial's requests. Each purchase must then have exactly one effect.
+func (c *checker) resendAndJudge(t trial) *fault {
+	resent := slices.Clone(t.sent)
+	f := c.judgeResends(t, resent)
+	if f == nil {
+		f = c.judgeFirstResponses(t, resent)
+	}
+	if f != nil {
+		f.sent = t.description + ", and then resends"
+		f.received = "at first " + tally(t.sent) + ". In the end, " + tally(resent)
+	}
+	return f
+}
+
+// judgeResends settles the requests in resent, and stores their new responses there.
+func (c *checker) judgeResends(t trial, resent []exchange) *fault {
+	want := float64(t.purchases)
+
+	// In the first pass, only the clients that saw no success resend. If all of them did,
+	// the target would repeat a purchase that it had confirmed and lost, and that would hide the loss.
 	for _, everybody := range []bool{false, true} {
-		for i, e := range sent {
+		for i, e := range resent {
 			if everybody || !e.ok() {
-				sent[i].answer = c.settle(e.request, c.replayStatus)
+				resent[i].response = c.settle(e.request, c.replayStatus)
 			}
-			if !sent[i].final() && !c.accepts(sent[i].answer) {
-				return c.stuck(sent[i], story)
+			if !resent[i].final() && !c.accepts(resent[i].response) {
+				return c.stuck(t, resent[i])
 			}
 		}
-		effects := c.effectsSince(before, nil, want)
-		if i := slices.IndexFunc(sent, func(e exchange) bool { return !c.accepts(e.answer) }); i >= 0 {
-			return c.refused(sent[i], effects >= want, story)
+		effects := c.effectsSince(t.before, nil, want)
+		if i := slices.IndexFunc(resent, func(e exchange) bool { return !c.accepts(e.response) }); i >= 0 {
+			return c.refused(t, resent[i], effects)
 		}
-		// Where a replay is a 409, it looks like "wait", and the work may be still to do.
-		unsure := effects < want && slices.ContainsFunc(sent, func(e exchange) bool { return !e.ok() })
-		switch fault := c.compare(effects, want, story); {
-		case fault != "" && !unsure:
-			return fault
-		case fault != "" && everybody:
-			return fault + " " + mayHaveLease
+		f := c.compare(effects, want, c.whyDoubled(t.ifDoubled), successTooEarly)
+		if f == nil {
+			continue
+		}
+		if effects > want || !slices.ContainsFunc(resent, func(e exchange) bool { return !e.ok() }) {
+			return f
+		}
+		// This target replays with an error status such as 409, which can also mean
+		// "still running". So the missing effect may come with the second pass.
+		if everybody {
+			f.cause = keySavedFirst
+			return f
 		}
 	}
+	return nil
+}
 
-	// Two orders can hide behind one debit, but not behind one id.
-	for i, e := range heard {
-		if loss := e.lossFrom(sent[i].answer); c.answersAgree && e.ok() && e.status != http.StatusAccepted && loss != "" {
-			return fmt.Sprintf("%s, one copy got %s %s.", story, e.answer, loss)
+// judgeFirstResponses looks for a client that was misled, although the count is right.
+func (c *checker) judgeFirstResponses(t trial, resent []exchange) *fault {
+	f := &fault{count: c.describeCount(float64(t.purchases), float64(t.purchases))}
+	for i, e := range t.sent {
+		hasTwin := slices.ContainsFunc(t.sent[:i], e.sameKey) || slices.ContainsFunc(t.sent[i+1:], e.sameKey)
+		if hasTwin && c.keyed() && e.saysGiveUp() && !c.accepts(e.response) {
+			f.summary = fmt.Sprintf("A copy got a final %s, so its client gives up on a purchase that succeeds.", e.response)
+			f.cause = twinNotToldToWait
+			return f
+		}
+		// The count may show one debit for two orders. The ids in the responses then differ.
+		if loss := e.lossFrom(resent[i].response); c.replaysKeepID && e.ok() && e.status != http.StatusAccepted && loss != "" {
+			f.summary, f.cause = fmt.Sprintf("One copy got %s %s.", e.response, loss), twinNotToldToWait
+			if loss == anotherID {
+				f.cause = t.ifDoubled
+			}
+			return f
 		}
 	}
-	return ""
+	return nil
 }
 
-// accepts reports whether a is a success, or the way in which this target repeats one.
-func (c *checker) accepts(a answer) bool {
-	return a.ok() || a.err == nil && a.status == c.replayStatus
+func (e exchange) sameKey(other exchange) bool { return e.key == other.key }
+
+// accepts reports whether got is a success, or has the status with which this target replays a success.
+func (c *checker) accepts(got response) bool {
+	return got.ok() || got.err == nil && got.status == c.replayStatus
 }
 
-const mayHaveLease = "If keys have a lease, make -patience longer than it."
-
-// stuck blames the key only if it still has no final answer after the target has served a new one.
-func (c *checker) stuck(e exchange, story string) string {
+// stuck is for a request that got no final response. The whole target may only have been
+// down. So the key is blamed only if it still fails after a new purchase has succeeded.
+func (c *checker) stuck(t trial, e exchange) *fault {
+	effects := c.effectsSince(t.before, nil, 0)
 	c.purchaseAt(e.url)
 	if c.send(e.request).final() {
-		c.giveUp("%s, a resend got %s. If its key settles late, give it more -patience.", story, e.answer)
+		c.giveUp("A resend got %s for %s, and a final response only after that. Give the target more -patience.", e.response, c.patience)
 	}
-	return fmt.Sprintf("%s, a key was stuck: it keeps getting %s after %s. %s", story, e.answer, c.patience, mayHaveLease)
+	f := &fault{
+		summary: fmt.Sprintf("A key is stuck: its resends still got %s after %s.", e.response, c.patience),
+		count:   c.describeCount(effects, float64(t.purchases)),
+		cause:   keySavedFirst,
+	}
+	if e.status >= 500 {
+		f.cause = failureStored
+	}
+	return f
 }
 
-func (c *checker) refused(e exchange, hadEffect bool, story string) string {
-	if !hadEffect {
+// refused is for a request whose resend got a final error.
+func (c *checker) refused(t trial, e exchange, effects float64) *fault {
+	if effects < float64(t.purchases) {
 		c.purchaseAt(e.url)
-		c.giveUp("%s, a resend got %s and made no effect. Only you can tell if that refusal is right.", story, e.answer)
+		c.giveUp("A resend got %s and made no effect. It followed %s. Only you can tell whether that refusal is right.",
+			e.response, t.description)
 	}
-	return fmt.Sprintf("%s, a resend got %s in spite of its effect, so a success looks like a failure.", story, e.answer)
+	return &fault{
+		summary: fmt.Sprintf("A resend got %s although the purchase was made, so a success looks like a failure.", e.response),
+		count:   c.describeCount(effects, float64(t.purchases)),
+		cause:   separateCommits,
+	}
 }
 
-func (c *checker) compare(effects, want float64, story string) (fault string) {
+// compare returns a fault unless the number of effects is right. The caller adds what was sent and received.
+func (c *checker) compare(effects, want float64, ifTooMany, ifTooFew cause) *fault {
 	if effects != math.Round(effects) || effects < 0 {
 		c.giveUpAsUneven(effects / max(want, 1))
 	}
-	if effects != want {
-		return fmt.Sprintf("%s, the count showed %s in place of %v.", story, inWords(effects), want)
+	if effects == want {
+		return nil
 	}
-	return ""
-}
-
-func inWords(effects float64) string {
-	switch effects {
-	case 0:
-		return "no effect"
-	case 1:
-		return "1 effect"
+	f := &fault{
+		summary: fmt.Sprintf("The count showed %s instead of %v.", inWords(effects), want),
+		count:   c.describeCount(effects, want),
+		cause:   ifTooFew,
 	}
-	return fmt.Sprint(effects, " effects")
+	if effects > want {
+		f.cause = ifTooMany
+	}
+	return f
 }

@@ -39,31 +39,31 @@ func TestASoundEndpointPassesInEveryStyle(t *testing.T) {
 	const id, traced = `{"id": ID}`, `{"data": {"id": ID}, "request": {"id": "NEW"}}`
 	late := replies(202, 202, `{"id": "NEW"}`, `{"id": "NEW"}`)
 	late.lag = 300 * time.Millisecond
-	var calls, tries atomic.Int64
+	var calls, attempts atomic.Int64
 
 	styles := map[string]*endpoint{
-		"twins wait":                      {},
-		"slow":                            {work: 900 * time.Millisecond},
-		"slow to start":                   {startUp: 8 * time.Second},
-		"a lease within the patience":     {flaw: processingFirst, lease: 2 * time.Second},
-		"202, and a late effect":          late,
-		"202, then the result":            replies(202, 200, `{"id": "NEW"}`, id),
-		"204":                             replies(204, 204, "", ""),
-		"303":                             replies(303, 303, "See other.", ""),
-		"201, then 200":                   replies(201, 200, id, id),
-		"201, then 303":                   replies(201, 303, id, ""),
-		"201, then 304":                   replies(201, 304, "", ""),
-		"201, then 409 with the result":   replies(201, 409, id, `{"id": ID, "replayed": true}`),
-		"a replay says more":              replies(201, 200, "", id),
-		"a replay wraps the result":       replies(201, 200, id, `{"existing": {"id": ID}}`),
-		"JSON with a new trace each time": replies(200, 200, traced, traced),
-		"only the request has an id":      replies(200, 200, `{"request_id": "NEW"}`, `{"request_id": "NEW"}`),
-		"HTML with a new token each time": replies(200, 200, "<p>Paid. NEW", "<p>Paid. NEW"),
-		"409 for a mismatch":              {mismatch: func(w http.ResponseWriter) { w.WriteHeader(409) }},
-		"a count goes down":               shows(`{"n": %d}`, func(spent int) any { return 50 - 30*spent }),
-		"a count is a float":              shows(`{"n": %v}`, func(spent int) any { return 0.1 * float64(spent) }),
-		"a count is a string":             shows(`{"n": "%.2f"}`, func(spent int) any { return 19.99 * float64(spent) }),
-		"a count is large":                shows(`{"n": %d}`, func(spent int) any { return int64(1)<<50 + int64(spent) }),
+		"twins wait":                             {},
+		"slow":                                   {work: 900 * time.Millisecond},
+		"slow to start":                          {startUp: 8 * time.Second},
+		"a lease that is shorter than -patience": {flaw: processingFirst, lease: 2 * time.Second},
+		"202, and a late effect":                 late,
+		"202, then the result":                   replies(202, 200, `{"id": "NEW"}`, id),
+		"204":                                    replies(204, 204, "", ""),
+		"303":                                    replies(303, 303, "See other.", ""),
+		"201, then 200":                          replies(201, 200, id, id),
+		"201, then 303":                          replies(201, 303, id, ""),
+		"201, then 304":                          replies(201, 304, "", ""),
+		"201, then 409 with the result":          replies(201, 409, id, `{"id": ID, "replayed": true}`),
+		"a replay says more":                     replies(201, 200, "", id),
+		"a replay wraps the result":              replies(201, 200, id, `{"existing": {"id": ID}}`),
+		"JSON with a new trace each time":        replies(200, 200, traced, traced),
+		"only the request has an id":             replies(200, 200, `{"request_id": "NEW"}`, `{"request_id": "NEW"}`),
+		"HTML with a new token each time":        replies(200, 200, "<p>Paid. NEW", "<p>Paid. NEW"),
+		"409 for a mismatch":                     {mismatch: func(w http.ResponseWriter) { w.WriteHeader(409) }},
+		"a count goes down":                      shows(`{"n": %d}`, func(spent int) any { return 50 - 30*spent }),
+		"a count is a float":                     shows(`{"n": %v}`, func(spent int) any { return 0.1 * float64(spent) }),
+		"a count is a string":                    shows(`{"n": "%.2f"}`, func(spent int) any { return 19.99 * float64(spent) }),
+		"a count is large":                       shows(`{"n": %d}`, func(spent int) any { return int64(1)<<50 + int64(spent) }),
 		"a count is a list": shows(`{"n": %s}`, func(spent int) any {
 			list, _ := json.Marshal(slices.Repeat([]map[string]int{{"n": 1}}, spent))
 			return strings.ReplaceAll(string(list), "[]", "null")
@@ -71,8 +71,8 @@ func TestASoundEndpointPassesInEveryStyle(t *testing.T) {
 		"a failure is a 500": {reply: func(w http.ResponseWriter, r record, _ bool) {
 			say(w, map[bool]int{true: 201, false: 500}[r.status == 201], `{"id": %d}`, r.id)
 		}},
-		"every third try meets a conflict": {admit: func(w http.ResponseWriter, _ order, _ int) bool {
-			conflict := tries.Add(1)%3 == 0
+		"every third attempt meets a conflict": {admit: func(w http.ResponseWriter, _ order, _ int) bool {
+			conflict := attempts.Add(1)%3 == 0
 			if conflict {
 				w.WriteHeader(503)
 			}
@@ -107,7 +107,7 @@ func TestTheKeysMayBeAnywhereInTheRequest(t *testing.T) {
 		"the key in the URL":      {flags{"-key-header": "none", "--url": firstServer + "/pay?key={{key}}"}, "two_tabs"},
 		"the checkout in the URL": {flags{"-business-key": "true", "--url": firstServer + "/pay?checkout={{unique}}"}, ""},
 		"only a business key": {flags{"-key-header": "none", "-business-key": "true", "-d": withCheckouts["-d"]},
-			"new_key changed_body other_user"},
+			"new_key changed_body other_user failed_save"},
 		"a business key that is not declared": {flags{"-d": withCheckouts["-d"]}, "new_key two_tabs"},
 	}, func(t *testing.T, _ string, c struct {
 		flags     flags
@@ -120,10 +120,10 @@ func TestTheKeysMayBeAnywhereInTheRequest(t *testing.T) {
 	})
 }
 
-func TestTheWarningForetellsTheNumberOfEffects(t *testing.T) {
+func TestTheWarningPredictsTheNumberOfEffects(t *testing.T) {
 	t.Parallel()
 	e := &endpoint{}
 	o := dupcheck(t, e, withCheckouts, flags{"-restart-cmd": ""})
-	assert.Contains(t, o.text, "about 86 effects")
-	assert.InDelta(t, 86, len(e.debits), 3)
+	assert.Contains(t, o.text, "about 88 purchases")
+	assert.InDelta(t, 88, len(e.debits), 3)
 }
