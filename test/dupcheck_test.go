@@ -7,12 +7,17 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"example.com/pointshop/pkg/idempotency"
 )
 
 // A dupcheck is one run of cmd/dupcheck.
@@ -24,11 +29,7 @@ type dupcheck struct {
 }
 
 func startDupcheck(t *testing.T, args ...string) *dupcheck {
-	readFiles(t, "../cmd/dupcheck/*.go") // so that go test does not cache a result across a change
-	binary := filepath.Join(t.TempDir(), "dupcheck")
-	out, err := exec.Command("go", "build", "-o", binary, "../cmd/dupcheck").CombinedOutput()
-	require.NoError(t, err, string(out))
-
+	binary := built(t, "../cmd/dupcheck")
 	d := &dupcheck{t: t, exited: make(chan struct{})}
 	d.cmd = exec.CommandContext(t.Context(), binary, append([]string{"-json", "-rounds", "3", "-patience", patience.String()}, args...)...)
 	d.cmd.Stdout = &d.report
@@ -54,7 +55,30 @@ func (d *dupcheck) expect(exitCode int) map[string][]string {
 	return names
 }
 
-// dupcheckOrders returns the flags for an order route of a shop in demo mode. The checkout is JSON.
+// breakAndMend returns the two flags of failed_save, with the commands that the docs give.
+// The test runs their SQL itself, so that it does not need psql.
+func (s *shop) breakAndMend() (flags []string) {
+	page, err := os.ReadFile("../docs/dupcheck.md")
+	require.NoError(s.t, err)
+	for _, flag := range []string{"-break-cmd", "-mend-cmd"} {
+		sql := regexp.MustCompile(flag + ` 'psql .* -c "(.+)"'`).FindStringSubmatch(string(page))[1]
+		runner := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { s.exec(sql) }))
+		s.t.Cleanup(runner.Close)
+		flags = append(flags, flag, "curl -fsS "+runner.URL)
+	}
+	return flags
+}
+
+// countRows returns the flag that counts a table's rows.
+func (s *shop) countRows(table string) string {
+	counter := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, s.count(`SELECT count(*) FROM `+table))
+	}))
+	s.t.Cleanup(counter.Close)
+	return "-count=" + counter.URL
+}
+
+// dupcheckOrders returns the flags for an order route of a shop in demo mode. checkout is a JSON value.
 func (s *shop) dupcheckOrders(path, checkout string) []string {
 	s.join("rich", 100_000_000)
 	s.join("other", 1_000_000)
@@ -78,15 +102,15 @@ func TestDupcheckPassesTheShopOnTwoServersWhileKillingOne(t *testing.T) {
 	restart := fmt.Sprintf(`pid=$(cat '%[1]s') && rm '%[1]s' && kill -9 $pid &&
 		for i in $(seq 600); do [ -s '%[1]s' ] && break; sleep 0.05; done`, pidFile)
 
-	d := startDupcheck(t, append(s.dupcheckOrders("/v1/orders", `"{{unique}}"`),
-		"-business-key", "-also", second.url, "-restart-cmd", restart)...)
+	d := startDupcheck(t, slices.Concat(s.dupcheckOrders("/v1/orders", `"{{unique}}"`), s.breakAndMend(),
+		[]string{"-business-key", "-also", second.url, "-restart-cmd", restart})...)
 	for kills := 0; ; kills++ {
 		select {
 		case <-s.exited:
 			s.server = s.start("DEMO=true", "ADDR="+strings.TrimPrefix(s.url, "http://"))
 			notePID()
 		case <-d.exited:
-			assert.Len(t, d.expect(0)["right"], 11)
+			assert.Len(t, d.expect(0)["right"], 12)
 			assert.Equal(t, 5, kills)
 			return
 		}
@@ -106,14 +130,33 @@ func TestDupcheckFindsThatOnlyABusinessKeyStopsTwoTabs(t *testing.T) {
 
 func TestDupcheckPassesTheMiddlewaresExample(t *testing.T) {
 	s := startHelpDesk(t)
-	counter := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, s.count(`SELECT count(*) FROM tickets`))
-	}))
-	defer counter.Close()
-
-	verdicts := startDupcheck(t, "-u", "demo:", "-d", "subject=Printer", s.url+"/tickets", "-count", counter.URL,
-		"-other-body", "subject=Screen", "-other-user", "Authorization: Basic b3RoZXI6").expect(0) // the user other
+	verdicts := startDupcheck(t, append(s.breakAndMend(), "-u", "demo:", "-d", "subject=Printer", s.url+"/tickets", s.countRows("tickets"),
+		"-other-body", "subject=Screen", "-other-user", "Authorization: Basic b3RoZXI6")...).expect(0) // This is the user "other".
 	assert.Equal(t, []string{"two_tabs", "two_servers", "failed_request", "crash"}, verdicts["not_tested"])
+}
+
+// The handler makes one write in the key's transaction, and one on its own pool.
+func TestFailedSaveFindsAWriteOnTheHandlersOwnPool(t *testing.T) {
+	s := newDatabase(t, emptyDatabase)
+	s.unaudited = true
+	s.exec(idempotency.Schema + `; CREATE TABLE inside (); CREATE TABLE outside ()`)
+	pool, err := pgxpool.New(t.Context(), s.databaseURL)
+	require.NoError(t, err)
+	defer pool.Close()
+
+	protect := idempotency.NewStore(pool, idempotency.Config{}).Middleware(func(*http.Request) string { return "alice" })
+	target := httptest.NewServer(protect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, err := idempotency.Tx(r.Context()).Exec(r.Context(), `INSERT INTO inside DEFAULT VALUES`)
+		assert.NoError(t, err)
+		_, err = pool.Exec(r.Context(), `INSERT INTO outside DEFAULT VALUES`)
+		assert.NoError(t, err)
+		w.WriteHeader(http.StatusCreated)
+	})))
+	defer target.Close()
+
+	args := append(s.breakAndMend(), target.URL, "-only", "failed_save")
+	assert.Equal(t, []string{"failed_save"}, startDupcheck(t, append(args, s.countRows("inside"))...).expect(0)["right"])
+	assert.Equal(t, []string{"failed_save"}, startDupcheck(t, append(args, s.countRows("outside"))...).expect(1)["wrong"])
 }
 
 func TestDupcheckFindsEachWeakDesignsFaults(t *testing.T) {
@@ -125,7 +168,7 @@ func TestDupcheckFindsEachWeakDesignsFaults(t *testing.T) {
 			s := newShop(t, "DEMO=true")
 			args := s.dupcheckOrders("/demo/designs/"+design+"/orders", "null")
 			verdicts := startDupcheck(t, append(args, "-rounds", "8")...).expect(1)
-			assert.Subset(t, verdicts["wrong"], wrong) // on a slow machine, the resend after a hang-up can race too
+			assert.Subset(t, verdicts["wrong"], wrong) // On a slow machine, the resend after a hang-up can race too.
 			assert.Contains(t, verdicts["right"], "new_key")
 		})
 	}

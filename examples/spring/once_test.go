@@ -17,7 +17,7 @@ import (
 
 const inProgress = `409 {"code":"request_in_progress","retryable":true}`
 
-func TestTwinsAreTurnedAwayWhileTheFirstCopyRuns(t *testing.T) {
+func TestTwinsGet409WhileTheFirstCopyRuns(t *testing.T) {
 	s := newShop(t).start()
 	release := s.holdAccounts()
 	first := make(chan string, 1)
@@ -128,6 +128,11 @@ func TestDupcheckPassesWithRestarts(t *testing.T) {
 	}))
 	defer restart.Close()
 
+	runs := func(sql string) string { // It returns a shell command that runs the SQL, and that does not need psql.
+		runner := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { s.exec(sql) }))
+		t.Cleanup(runner.Close)
+		return "curl -fsS " + runner.URL
+	}
 	dupcheck := func(flags ...string) string {
 		report, err := exec.Command("go", append([]string{"run", "../../cmd/dupcheck", target.addr.String() + "/orders",
 			"-H", "X-Member: alice", "-count", "/points#/balance", "-patience", "30s"}, flags...)...).CombinedOutput()
@@ -138,7 +143,9 @@ func TestDupcheckPassesWithRestarts(t *testing.T) {
 
 	// A business key would hide a broken idempotency key, so it has a run of its own.
 	report := dupcheck("-d", "quantity=1", "-other-body", "quantity=2", "-bad-body", "quantity=999999", "-other-user", "X-Member: bob",
-		"-also", second.addr.String(), "-restart-cmd", "curl -sS "+restart.URL)
-	assert.Equal(t, 10, strings.Count(report, "| right"))
-	assert.Regexp(t, `two_tabs +\| right`, dupcheck("-d", "quantity=1&checkout={{unique}}", "-business-key", "-rounds", "3"))
+		"-also", second.addr.String(), "-restart-cmd", "curl -sS "+restart.URL, "-rounds", "5",
+		"-break-cmd", runs(`ALTER TABLE idempotency_keys ADD CONSTRAINT drill CHECK (status IS NULL) NOT VALID`),
+		"-mend-cmd", runs(`ALTER TABLE idempotency_keys DROP CONSTRAINT IF EXISTS drill`))
+	assert.Equal(t, 11, strings.Count(report, "| right"))
+	assert.Regexp(t, `two_tabs +\| right`, dupcheck("-d", "quantity=1&checkout={{unique}}", "-business-key", "-only", "two_tabs", "-rounds", "5"))
 }
