@@ -22,10 +22,11 @@ import (
 	"example.com/pointshop/internal/web"
 )
 
-// DO NOT COPY THIS FILE. Its designs charge twice or strand keys, and are here to be timed.
+// DO NOT COPY THIS FILE. Its designs charge twice, or leave keys stuck. They exist only to be
+// measured.
 
-// serveBaseline serves POST /v1/orders with the service's middleware, queue, pool
-// and order code, so that the handling of the key is all that differs.
+// serveBaseline serves POST /v1/orders with the service's middleware, queue, pool and order
+// code. Only the handling of the key differs.
 func serveBaseline(ctx context.Context) error {
 	design := map[string]func(attempt, context.Context) (web.Response, error){
 		unprotected: attempt.place, lookUp: attempt.lookUpThenSave, processingFirst: attempt.processingFirst,
@@ -45,22 +46,22 @@ func serveBaseline(ctx context.Context) error {
 	router.With(web.Require(auth.JWT([]byte(secret)), auth.Member)).Post("/v1/orders", func(w http.ResponseWriter, r *http.Request) {
 		var body bytes.Buffer
 		r.Body = io.NopCloser(io.TeeReader(r.Body, &body))
-		web.Handler(func(ctx context.Context, in *web.Input) (answer web.Response, err error) {
+		web.Handler(func(ctx context.Context, in *web.Input) (response web.Response, err error) {
 			a := attempt{order: order.ReadRequest(in), caller: in.Caller.String(), key: r.Header.Get(idempotency.KeyHeader)}
 			if keyed {
 				a.fingerprint, err = idempotency.Fingerprint(r.Method, r.URL.Path, body.Bytes())
 			}
 			if err := errors.Join(in.Err(), err); err != nil {
-				return answer, err
+				return response, err
 			}
 			leave, err := keys.WaitWithoutKey(ctx, queue.Rows{Member: a.order.Member, Product: a.order.ProductID})
 			if err != nil {
-				return answer, err
+				return response, err
 			}
 			defer leave()
 			// Like the service, each design waits for the pool only once.
 			if a.conn, err = pool.Acquire(ctx); err != nil {
-				return answer, err
+				return response, err
 			}
 			defer a.conn.Release()
 			return design(a, context.WithoutCancel(ctx))
@@ -80,7 +81,7 @@ type attempt struct {
 func (a attempt) place(ctx context.Context) (web.Response, error) {
 	var placed order.Order
 	err := pgx.BeginFunc(ctx, a.conn, func(tx pgx.Tx) (err error) {
-		placed, err = order.Place(ctx, tx, a.order, nil)
+		placed, err = order.Place(ctx, tx, a.order)
 		return err
 	})
 	if p, ok := errors.AsType[*problem.Problem](err); ok && p.Code.Refusal {
@@ -93,23 +94,23 @@ func created(placed order.Order, err error) (web.Response, error) {
 	if err != nil {
 		return web.Response{}, err
 	}
-	answer, err := web.JSON(http.StatusCreated, placed)
-	answer.Location = "/v1/orders/" + placed.ID
-	return answer, err
+	response, err := web.JSON(http.StatusCreated, placed)
+	response.Location = "/v1/orders/" + placed.ID
+	return response, err
 }
 
 func (a attempt) lookUpThenSave(ctx context.Context) (web.Response, error) {
 	if saved, err := a.lookUp(ctx); !errors.Is(err, pgx.ErrNoRows) {
 		return saved, err
 	}
-	answer, err := a.place(ctx)
+	response, err := a.place(ctx)
 	if err == nil {
 		_, err = a.conn.Exec(ctx, `
 			INSERT INTO idempotency_keys (caller, key, fingerprint, state, status, content_type, location, body, expires_at, reap_after)
 			VALUES ($1, $2, $3, 'completed', $4, $5, $6, $7, now() + '1 day', now() + '1 day') ON CONFLICT DO NOTHING`,
-			a.caller, a.key, a.fingerprint, answer.Status, answer.ContentType, answer.Location, answer.Body)
+			a.caller, a.key, a.fingerprint, response.Status, response.ContentType, response.Location, response.Body)
 	}
-	return answer, err
+	return response, err
 }
 
 func (a attempt) processingFirst(ctx context.Context) (web.Response, error) {
@@ -121,13 +122,13 @@ func (a attempt) processingFirst(ctx context.Context) (web.Response, error) {
 	} else if tag.RowsAffected() == 0 {
 		return a.lookUp(ctx)
 	}
-	answer, err := a.place(ctx)
+	response, err := a.place(ctx)
 	if err == nil {
 		_, err = a.conn.Exec(ctx, `
 			UPDATE idempotency_keys SET state = 'completed', status = $3, content_type = $4, location = $5, body = $6
-			WHERE caller = $1 AND key = $2`, a.caller, a.key, answer.Status, answer.ContentType, answer.Location, answer.Body)
+			WHERE caller = $1 AND key = $2`, a.caller, a.key, response.Status, response.ContentType, response.Location, response.Body)
 	}
-	return answer, err
+	return response, err
 }
 
 func (a attempt) lookUp(ctx context.Context) (saved web.Response, err error) {

@@ -17,10 +17,11 @@ import (
 	"example.com/pointshop/pkg/idempotency"
 )
 
-var overloadColumns = []string{"Served / capacity", "Capacity, per second", "Offered", "Served", "p99 of any answer, ms", "Peak memory, MiB"}
+var overloadColumns = []string{"Served / capacity", "Capacity, per second", "Offered", "Served", "p99 of any response, ms", "Peak memory, MiB"}
 
-// overload finds the server's capacity, and then offers it factor times that. Nobody
-// resends. The first quarter, in which the waiting builds up, is not in the rate served.
+// overload finds the server's capacity, and then sends factor times as many requests. No
+// client resends. The queue fills during the first quarter of the run, so that quarter does
+// not count for the rate served.
 func overload(factor float64, length time.Duration) scenario {
 	return func(ctx context.Context, c *client) ([]float64, error) {
 		next, quarter := newOrders(products), length/4
@@ -38,8 +39,8 @@ func overload(factor float64, length time.Duration) scenario {
 		load.Go(func() error {
 			return offer(during, factor*calm[0], func(due time.Time) error {
 				defer c.noteTime(due)
-				answer, err := c.try(next())
-				if answer.status == http.StatusCreated && time.Since(start) > quarter && during.Err() == nil {
+				response, err := c.attempt(next())
+				if response.status == http.StatusCreated && time.Since(start) > quarter && during.Err() == nil {
 					served.Add(1)
 				}
 				return err
@@ -54,8 +55,9 @@ func overload(factor float64, length time.Duration) scenario {
 	}
 }
 
-// serveMiddleware is somebody else's service: a plain pool, the middleware with an empty
-// Config, and none of the shop's limits. Its handler works for 50 ms, and then orders.
+// serveMiddleware plays another service that has adopted the middleware. It has a plain pool,
+// an empty Config, and none of the shop's limits. Its handler works for 50 ms, and then places
+// an order.
 func serveMiddleware(ctx context.Context) error {
 	pool, err := pgxpool.New(ctx, os.Getenv("DATABASE_URL"))
 	if err != nil {
@@ -65,7 +67,7 @@ func serveMiddleware(ctx context.Context) error {
 	router := web.NewRouter(web.Require(auth.JWT([]byte(secret)), auth.Member), once)
 	router.Handle("POST /v1/orders", web.Handler(func(ctx context.Context, in *web.Input) (web.Response, error) {
 		time.Sleep(50 * time.Millisecond)
-		return created(order.Place(ctx, idempotency.Tx(ctx), order.ReadRequest(in), nil))
+		return created(order.Place(ctx, idempotency.Tx(ctx), order.ReadRequest(in)))
 	}))
 	return http.ListenAndServe(os.Getenv("ADDR"), router)
 }

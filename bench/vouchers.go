@@ -63,15 +63,10 @@ func (s *shop) vouchers(link string) job {
 }
 
 // writeBacklog places 1,000 voucher orders while no worker runs.
-func (s *shop) writeBacklog(ctx context.Context) error {
-	idle, err := voucher.NewWorker(ctx, s.db, voucher.Config{})
-	if err != nil {
-		return err
-	}
-	defer idle.Close()
+func (s *shop) writeBacklog(ctx context.Context) (err error) {
 	for member := 1; member <= 1000 && err == nil; member++ {
 		err = pgx.BeginFunc(ctx, s.db, func(tx pgx.Tx) error {
-			_, err := order.Place(ctx, tx, order.Request{Member: strconv.Itoa(member), ProductID: "voucher", Quantity: 1}, idle.Enqueue)
+			_, err := order.Place(ctx, tx, order.Request{Member: strconv.Itoa(member), ProductID: "voucher", Quantity: 1})
 			return err
 		})
 	}

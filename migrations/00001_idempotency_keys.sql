@@ -1,5 +1,5 @@
 -- The first defence: one row for each key that a caller has used.
--- To copy the table into another service, take internal/idempotency/schema.sql.
+-- To copy the table into another service, take pkg/idempotency/schema.sql.
 
 -- +goose Up
 CREATE TABLE idempotency_keys (
@@ -11,15 +11,15 @@ CREATE TABLE idempotency_keys (
     -- other connection ever sees that state.
     state        text NOT NULL,
 
-    -- The first answer, kept as bytes so that a replay is exact.
+    -- The first response. It is stored as bytes, so that a replay is exact.
     status       smallint,
     content_type text,
     location     text,
     body         bytea,
 
-    -- expires_at counts from the answer, so completing a row changes it. The
-    -- reaper's index is on reap_after, which counts from the claim and stays
-    -- put: an update that changes no indexed column writes no index entries.
+    -- expires_at counts from the response, so saving the response changes it.
+    -- reap_after counts from the claim, and does not change. Only reap_after is
+    -- indexed, because an update is cheaper if it changes no indexed column.
     expires_at   timestamptz NOT NULL,
     reap_after   timestamptz NOT NULL,
 
@@ -27,6 +27,6 @@ CREATE TABLE idempotency_keys (
     CONSTRAINT completed_has_answer CHECK (
         state = 'processing' OR (state = 'completed' AND status IS NOT NULL)
     )
-) WITH (fillfactor = 85); -- leaves room for the answer on the claim's own page
+) WITH (fillfactor = 85); -- This leaves room to save the response on the same page.
 
 CREATE INDEX idempotency_keys_to_reap ON idempotency_keys (reap_after);

@@ -1,9 +1,11 @@
--- The shop. Its unique indexes are the second defence: each says what may exist
--- only once, whatever key a request carries. A rule about one row is a constraint here
--- as well as a check in Go. A rule that spans rows, such as that a refund equals
--- its order's total, is kept by Go and checked by internal/audit.
+-- The shop's tables. Their unique indexes are the second defence: each says what may
+-- exist only once, whatever key a request carries.
 --
--- Ids compare byte by byte (COLLATE "C"), which is fast and pages the same way
+-- A rule about one row is both a constraint here and a check in Go. Some rules span
+-- several rows: for example, a refund equals its order's total. The Go code keeps
+-- those rules, and internal/audit checks them.
+--
+-- Ids are compared byte by byte (COLLATE "C"). That is fast, and gives the same order
 -- in every locale. Every unique index on a member's data includes the member.
 
 -- +goose Up
@@ -11,8 +13,8 @@ CREATE TABLE products (
     id              text COLLATE "C" PRIMARY KEY,
     name            text NOT NULL,
     price           bigint NOT NULL CONSTRAINT price_positive CHECK (price > 0),
-    -- supply is the total ever offered and stock is supply - sold, so an
-    -- operator who repeats a PUT never undoes a sale.
+    -- supply is the total ever offered, and the stock is supply - sold. If the stock
+    -- were a column, an operator who repeats a PUT could undo a sale.
     supply          bigint NOT NULL,
     sold            bigint NOT NULL DEFAULT 0,
     once_per_member boolean NOT NULL,
@@ -24,20 +26,20 @@ CREATE TABLE products (
 CREATE TABLE addresses (
     member_id text COLLATE "C" NOT NULL,
     id        text COLLATE "C" NOT NULL,
-    label     jsonb NOT NULL, -- what goes on the parcel; the shop never looks inside
+    label     jsonb NOT NULL, -- This is printed on the parcel. No query looks inside it.
 
     PRIMARY KEY (member_id, id)
 );
 
--- A member's account row is also the lock that puts their requests in a line.
+-- A member's account row is also a lock, which makes their requests run one at a time.
 CREATE TABLE point_accounts (
     member_id text COLLATE "C" PRIMARY KEY,
     balance   bigint NOT NULL DEFAULT 0 CONSTRAINT balance_not_negative CHECK (balance >= 0)
 );
 
--- Orders and entries are numbered and timed while the account is locked, so a
--- member's ids sort in the order in which things happened. now() would give the
--- time at which the transaction began, before it waited for that lock.
+-- Orders and entries get their id and time while the account is locked. So a member's
+-- ids sort in the order in which things happened. The time is clock_timestamp(),
+-- because now() is the start of the transaction, before it waited for the lock.
 CREATE SEQUENCE order_numbers MAXVALUE 999999999999;
 CREATE SEQUENCE entry_numbers MAXVALUE 999999999999;
 
@@ -45,14 +47,14 @@ CREATE TABLE orders (
     member_id       text COLLATE "C" NOT NULL,
     id              text COLLATE "C" NOT NULL DEFAULT 'ord_' || lpad(nextval('order_numbers')::text, 12, '0'),
     checkout_id     text COLLATE "C",
-    -- No foreign key: products are never deleted, and checking one would have
-    -- every buyer of a popular product share a lock on its row.
+    -- There is no foreign key, because products are never deleted. With one, every
+    -- buyer of a popular product would take a shared lock on its row.
     product_id      text COLLATE "C" NOT NULL,
     quantity        integer NOT NULL,
     status          text COLLATE "C" NOT NULL DEFAULT 'placed',
     created_at      timestamptz NOT NULL DEFAULT clock_timestamp(),
 
-    -- Copies, as they were when the order was placed.
+    -- These are copied from the product and the address when the order is placed.
     product_name    text NOT NULL,
     unit_price      bigint NOT NULL,
     once_per_member boolean NOT NULL,
@@ -67,11 +69,11 @@ CREATE TABLE orders (
 CREATE UNIQUE INDEX one_order_per_checkout ON orders (member_id, checkout_id)
     WHERE checkout_id IS NOT NULL;
 
--- A member holds one live order of a once-per-member product. Cancelling frees the place.
+-- A member may have one order of a once-per-member product. Cancelled orders do not count.
 CREATE UNIQUE INDEX one_order_per_member ON orders (member_id, product_id)
     WHERE once_per_member AND status <> 'cancelled';
 
--- The operator's queue.
+-- Operators list orders by status.
 CREATE INDEX orders_by_status ON orders (status, id);
 
 CREATE TABLE point_entries (
@@ -96,8 +98,8 @@ CREATE TABLE point_entries (
 
 CREATE UNIQUE INDEX one_grant_per_reference ON point_entries (member_id, reference) WHERE kind = 'grant';
 
--- These two only forbid, and nobody reads them by member. Leading with the order
--- keeps new entries together on the last page, which stays in memory as the shop grows.
+-- These two indexes only prevent duplicates, and no query searches them by member. They
+-- start with order_id, so new entries go to the last page, which stays in memory.
 CREATE UNIQUE INDEX one_debit_per_order ON point_entries (order_id, member_id) WHERE kind = 'debit';
 CREATE UNIQUE INDEX one_refund_per_order ON point_entries (order_id, member_id) WHERE kind = 'refund';
 

@@ -1,10 +1,12 @@
--- Vouchers, which an outside supplier issues. Version 4 is River's tables, in river.go.
+-- Vouchers, which an outside supplier issues.
+--
+-- There is no migration 4. In older releases, it created the tables of a job queue.
 
 -- +goose Up
-SET LOCAL lock_timeout = '5s'; -- every order waits behind an ALTER that is waiting
+SET LOCAL lock_timeout = '5s'; -- While an ALTER waits for its lock, every order waits too.
 
--- Orders before products, as a running order locks them, so that the two cannot
--- deadlock. NOT VALID spares the old rows a scan, and still binds every new one.
+-- This changes orders before products. A running request locks them in the same order,
+-- so the two cannot deadlock. NOT VALID skips the check of old rows, but not of new ones.
 -- A voucher's ship_to is the JSON value null, which every release can read.
 ALTER TABLE orders
     ADD COLUMN voucher_reference text,
@@ -16,8 +18,8 @@ ALTER TABLE orders
 ALTER TABLE products ADD COLUMN voucher_sku text COLLATE "C";
 
 -- During an upgrade, a server that knows nothing of vouchers would sell one as a
--- parcel, and nobody would call the supplier. This stops that order when it takes
--- its stock, with an error that such a server answers with a retryable 503.
+-- parcel, and nobody would call the supplier. This trigger stops such an order when
+-- it takes its stock. The old server turns the error into a retryable 503.
 -- +goose StatementBegin
 CREATE FUNCTION refuse_voucher_as_parcel() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE

@@ -1,13 +1,13 @@
 -- +goose Up
-SET LOCAL lock_timeout = '5s'; -- every order waits behind an ALTER that is waiting
+SET LOCAL lock_timeout = '5s'; -- While an ALTER waits for its lock, every order waits too.
 
--- Whether this database is the demo's or a real one. The first server to start
--- fills in the one row, and servers of the other mode then refuse to start.
+-- This table's only row says whether the database is the demo's or a real one. The first
+-- server to start fills it in. Servers of the other mode then refuse to start.
 CREATE TABLE database_mode (mode text CONSTRAINT known_mode CHECK (mode IN ('demo', 'real')));
 CREATE UNIQUE INDEX one_mode ON database_mode ((true));
 INSERT INTO database_mode VALUES (NULL);
 
--- The server's user may not own the tables. Whoever may read or change balances
+-- The server's user might not own the tables. Whoever may read or change balances
 -- gets the same right on the new table, so that an upgrade needs no GRANT.
 -- +goose StatementBegin
 DO $$
@@ -26,7 +26,7 @@ END
 $$;
 -- +goose StatementEnd
 
--- Counts the changes of a product's terms, so that its ETag never repeats.
+-- This counts the changes of a product's terms, so that its ETag never repeats.
 ALTER TABLE products ADD COLUMN revision bigint NOT NULL DEFAULT 0;
 
 DROP TRIGGER vouchers_are_not_parcels ON products;

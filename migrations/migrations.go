@@ -1,5 +1,5 @@
-// Package migrations holds the schema and applies it. A released migration is
-// never edited: a change is a new file.
+// Package migrations holds the schema and applies it. Never change the statements
+// of a released migration. Add a new file instead.
 package migrations
 
 import (
@@ -19,10 +19,10 @@ import (
 //go:embed *.sql
 var files embed.FS
 
-// Up applies the migrations that the database lacks. Servers that start
-// together take turns under a lock.
+// Up applies the migrations that the database lacks. If several servers start at the
+// same time, a lock lets only one of them migrate.
 func Up(ctx context.Context, pool *pgxpool.Pool) error {
-	pool, err := database.Sibling(ctx, pool, 2) // one connection holds the lock
+	pool, err := database.Sibling(ctx, pool, 2) // One connection holds the lock, and one migrates.
 	if err != nil {
 		return err
 	}
@@ -59,8 +59,9 @@ func Check(ctx context.Context, pool *pgxpool.Pool) error {
 }
 
 func newProvider(ctx context.Context, pool *pgxpool.Pool) (*goose.Provider, error) {
-	// goose would take another program's versions for ours. An error here means that
-	// it has no table yet, or is one that goose will meet and report itself.
+	// If another program uses goose in this database, goose would mistake that program's
+	// versions for ours. So check that the shop's tables exist too. Errors can be ignored
+	// here: either there is no version table yet, or goose will report the same error.
 	var version int64
 	var ours bool
 	_ = pool.QueryRow(ctx, `SELECT max(version_id) FROM goose_db_version`).Scan(&version)
@@ -74,6 +75,5 @@ func newProvider(ctx context.Context, pool *pgxpool.Pool) (*goose.Provider, erro
 	if err != nil {
 		return nil, err
 	}
-	return goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(pool), files,
-		goose.WithSessionLocker(locker), goose.WithGoMigrations(riverMigration(4, 8, pool)))
+	return goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(pool), files, goose.WithSessionLocker(locker))
 }

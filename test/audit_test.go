@@ -41,9 +41,6 @@ func TestAuditNamesEachBrokenRule(t *testing.T) {
 		{"voucher's code", `UPDATE orders SET voucher_code = 'refunded too' WHERE checkout_id = 'undone'`},
 		{"one refund", `UPDATE orders SET status = 'delivered', voucher_code = 'refunded too' WHERE checkout_id = 'undone';
 			UPDATE products SET sold = 3 WHERE id = 'mug'`},
-		{"a live job", `UPDATE orders SET status = 'pending' WHERE checkout_id = 'kept';
-			INSERT INTO river_job (kind, args, max_attempts, state, finalized_at)
-			SELECT 'voucher', jsonb_build_object('order_id', id), 1, 'discarded', now() FROM orders`},
 		{"processing", `UPDATE idempotency_keys SET state = 'processing' WHERE key = 'K1'`},
 	} {
 		t.Run(test.rule, func(t *testing.T) {

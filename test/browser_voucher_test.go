@@ -25,7 +25,7 @@ func TestBrowserVoucherIsPendingAndThenDeliveredOrRefunded(t *testing.T) {
 
 	b.setSupplier("lose_answer")
 	b.awaitText("#orders code", "DEMO-")
-	assert.Regexp(t, `the answer is lost \| issued before$`, b.text(".calls strong"))
+	assert.Regexp(t, `the response is lost \| issued before$`, b.text(".calls strong"))
 	assert.Contains(t, b.text(".step.supplier"), "have 1 voucher for this order")
 	assert.NotContains(t, b.text("#timeline"), "DEMO-")
 
@@ -47,7 +47,7 @@ func TestBrowserShowsAVoidInSeconds(t *testing.T) {
 	b.setSupplier("silent")
 	b.settle("#buy-coffee-voucher")
 	b.awaitText(".step.supplier", "promised never to issue")
-	assert.Regexp(t, `^(unknown: no answer in time \| ){2,}void: none was issued, and none will be$`, b.text(".calls strong"))
+	assert.Regexp(t, `^(unknown: no response in time \| ){2,}void: none was issued, and none will be$`, b.text(".calls strong"))
 	b.shop.expectBooks(b.member, 1, pageWelcome)
 }
 
@@ -61,8 +61,8 @@ func TestBrowserVoucherComparisonOpensFromALink(t *testing.T) {
 	assert.Equal(t, []string{
 		"Order: insert the order",
 		"Order: debit",
-		"The job's first try: ask the supplier for the voucher (reference R1) → unknown: the answer is lost",
-		"The job's first try: refund",
+		"The worker's first attempt: ask the supplier for the voucher (reference R1) → unknown: the response is lost",
+		"The worker's first attempt: refund",
 	}, b.turns("insert the order", "debit", "ask the supplier", "refund"))
 	assert.Equal(t, []string{"3", "3", "2", "0"}, b.texts("#voucher-totals td"))
 	assert.Empty(t, b.overflowing())

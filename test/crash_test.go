@@ -90,7 +90,7 @@ func TestPanicInBusinessCodeLeavesNothing(t *testing.T) {
 		req := orders.ReadRequest(in)
 		keyed, _ := in.Keyed()
 		return keys.Once(ctx, keyed, queue.Rows{Member: req.Member}, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
-			_, err := orders.Place(ctx, tx, req, nil)
+			_, err := orders.Place(ctx, tx, req)
 			assert.NoError(t, err)
 			panic("a bug after the last write")
 		})

@@ -57,14 +57,14 @@ func TestVoucherComparisonIgnoresTheVisitorsSwitch(t *testing.T) {
 	assert.Equal(t, wantedVoucherComparison, got)
 	assert.Equal(t, 2*vouchers, s.count(`SELECT count(code) FROM demo_supplier.vouchers`))
 	assert.Zero(t, s.count(`SELECT count(*) FROM orders WHERE status = 'pending'`))
-	assert.Equal(t, 2*12, s.count(`SELECT count(*) FROM river_job WHERE scheduled_at > created_at + '30 s'`), "jobs kept from the shop's worker")
+	assert.Equal(t, 2*12, s.count(`SELECT count(*) FROM orders WHERE next_try_at > created_at + '30 s'`), "orders kept from the shop's worker")
 	assert.NotContains(t, string(runs[0].body), "DEMO-", "a voucher's code")
 
 	const ask, void = "ask the supplier for the voucher (reference R1)", "ask the supplier never to issue it (reference R1)"
 	assert.Equal(t, []string{
-		"1 debit", "1 insert the job", "2 " + ask + ": unknown: no answer in time",
+		"1 debit", "2 " + ask + ": unknown: no response in time",
 		"3 " + void + ": void: none was issued, and none will be", "3 refund", "4 " + ask + ": refused: the reference is void",
-	}, table.Rows[3].Cells["ours"].Steps.only("debit", "insert the job", ask, void, "refund"))
+	}, table.Rows[3].Cells["ours"].Steps.only("debit", ask, void, "refund"))
 	assert.Equal(t, "down", s.expect(get("ann", "/demo/supplier"), "200").text("mishap"))
 }
 
@@ -75,11 +75,11 @@ func TestOnlyItsMemberSeesTheCallsForAVoucher(t *testing.T) {
 	await(t, "the voucher", func() bool { return s.expect(get("alice", "/v1/orders/"+id), "200").text("status") == "delivered" })
 
 	assert.JSONEq(t, `{"mishap": "lose_answer", "orders": {"`+id+`": {"vouchers": 1, "calls": [
-		{"label": "ask the supplier for the voucher", "result": "unknown: the answer is lost"},
+		{"label": "ask the supplier for the voucher", "result": "unknown: the response is lost"},
 		{"label": "ask the supplier for the voucher", "result": "issued before"}
 	]}}}`, string(s.expect(get("alice", "/demo/supplier"), "200").body))
 	assert.Empty(t, s.expect(get("ann", "/demo/supplier"), "200").json["orders"])
-	assert.Equal(t, []string{"1 insert the order", "1 insert the job", "1 COMMIT"}, s.trace("alice", "T").Steps.only("insert the order", "insert the job", "COMMIT", "another statement"))
+	assert.Equal(t, []string{"1 insert the order", "1 COMMIT"}, s.trace("alice", "T").Steps.only("insert the order", "COMMIT", "another statement"))
 }
 
 func TestWeakDesignsSellNoVoucher(t *testing.T) {

@@ -2,27 +2,32 @@ package test
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"example.com/pointshop/internal/demo/supplier"
 	"example.com/pointshop/internal/testdb"
+	"example.com/pointshop/internal/voucher"
 )
 
 const supplierToken = "a-token-for-tests"
 
 // A voucherShop is a shop that also sells the voucher coffee for 20 points. Its
-// supplier is the demo's, behind a listener whose answers a test can script.
+// supplier is the demo's, behind a listener whose responses a test can script.
 type voucherShop struct {
 	*shop
-	supplier *supplier.Supplier
-	settings []string // that lead a server to the supplier
+	supplier    *supplier.Supplier
+	supplierURL string
+	settings    []string // These settings lead a server to the supplier.
 
 	mu     sync.Mutex
 	script http.HandlerFunc
@@ -35,6 +40,15 @@ func newVoucherShop(t *testing.T, settings ...string) *voucherShop {
 }
 
 func openVoucherShop(s *shop, settings ...string) *voucherShop {
+	v := withSupplier(s, settings...)
+	v.server = v.start(v.settings...)
+	v.expect(putProduct("coffee", 20, 1000).with("voucher_sku", "sku-coffee"), "201")
+	v.join("ann", 100)
+	return v
+}
+
+// withSupplier starts the supplier, but no server.
+func withSupplier(s *shop, settings ...string) *voucherShop {
 	v := &voucherShop{shop: s, calls: map[string]int{}}
 	var err error
 	v.supplier, err = supplier.Open(context.Background(), s.db, supplierToken)
@@ -54,11 +68,20 @@ func openVoucherShop(s *shop, settings ...string) *voucherShop {
 	s.t.Cleanup(front.Close)
 	s.t.Cleanup(v.expectSuppliersBooks)
 
+	v.supplierURL = front.URL
 	v.settings = append([]string{"SUPPLIER_URL=" + front.URL + "/", "SUPPLIER_TOKEN=" + supplierToken}, settings...)
-	v.server = v.start(v.settings...)
-	v.expect(putProduct("coffee", 20, 1000).with("voucher_sku", "sku-coffee"), "201")
-	v.join("ann", 100)
 	return v
+}
+
+// newWorker returns a worker in this process. It only runs when the test calls Fulfil.
+func (v *voucherShop) newWorker(pool *pgxpool.Pool, timeout, retryPeriod time.Duration) *voucher.Worker {
+	worker, err := voucher.NewWorker(v.t.Context(), pool, voucher.Config{
+		URL: v.supplierURL, Token: supplierToken, Timeout: timeout, Patience: retryPeriod,
+		Log: slog.New(slog.DiscardHandler), Observe: func(voucher.Outcome) {},
+	})
+	require.NoError(v.t, err)
+	v.t.Cleanup(worker.Close)
+	return worker
 }
 
 func buyVoucher(member, key string) request {
@@ -83,16 +106,14 @@ func (v *voucherShop) reference(orderID string) (reference string) {
 	return reference
 }
 
-// hurry ends every wait between two tries.
+// hurry makes every pending order due now. If an attempt is running, a second one starts beside it.
 func (v *voucherShop) hurry() {
-	v.exec(`UPDATE river_job SET scheduled_at = now(), state = 'available' WHERE state IN ('available', 'scheduled', 'retryable')`)
+	v.exec(`UPDATE orders SET next_try_at = now() WHERE status = 'pending' AND next_try_at > now()`)
 }
 
-// holdJobs keeps every new job from running until hurry.
-func (v *voucherShop) holdJobs() {
-	v.exec(`
-		CREATE FUNCTION hold_job() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.scheduled_at = now() + ''1 h''; RETURN NEW; END';
-		CREATE TRIGGER hold_job BEFORE INSERT ON river_job FOR EACH ROW EXECUTE FUNCTION hold_job()`)
+// holdNewOrders keeps the worker away from new orders until hurry is called.
+func (v *voucherShop) holdNewOrders() {
+	v.exec(`ALTER TABLE orders ALTER next_try_at SET DEFAULT now() + interval '1 h'`)
 }
 
 // awaitSettled returns the order, once it is no longer pending.
@@ -138,7 +159,7 @@ func (v *voucherShop) onIssue(script http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-// issue lands a request for the reference at the supplier, and returns the status.
+// issue sends a request for the voucher straight to the supplier, and returns the status.
 func (v *voucherShop) issue(reference string) int {
 	r := httptest.NewRequest("POST", "/vouchers", strings.NewReader(`{"reference": "`+reference+`", "sku": "sku-coffee"}`))
 	r.Header.Set("Authorization", "Bearer "+supplierToken)
@@ -155,7 +176,7 @@ func (v *voucherShop) codeInBooks(reference string) (code string) {
 	return code
 }
 
-// settleOrder is an operator's word: issued with this code, or if that is "", not issued.
+// settleOrder is an operator's request to deliver this code. An empty code asks for a refund.
 func settleOrder(member, key, orderID, code string) request {
 	r := post(operator, key, "/v1/admin/members/"+member+"/orders/"+orderID+"/settle").with("note", "Confirmed by phone")
 	if code == "" {
@@ -171,11 +192,11 @@ func (v *voucherShop) supplierView(member, orderID string) object {
 
 func (v *voucherShop) awaitAnswer(member, orderID, want string) {
 	v.t.Helper()
-	await(v.t, "the answer "+want, func() bool { return v.supplierView(member, orderID)["last_answer"] == want })
+	await(v.t, "the response "+want, func() bool { return v.supplierView(member, orderID)["last_answer"] == want })
 }
 
-// passPatience puts the end of the asking, and of every call, in the past.
-func (v *voucherShop) passPatience() {
+// endRetryPeriods moves the end of every retry period, and of every call, into the past.
+func (v *voucherShop) endRetryPeriods() {
 	v.exec(`UPDATE orders SET asking_until = now() - interval '1 min', call_ends_at = now() - interval '1 min' WHERE asking_until IS NOT NULL`)
 	v.hurry()
 }

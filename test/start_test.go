@@ -92,7 +92,7 @@ func TestDatabaseThatCannotTakeAnOrderStopsTheStart(t *testing.T) {
 			output, exitCode := run(t, []string{address, "JWT_SECRET=" + secret, "ADDR=127.0.0.1:0"})
 			assert.Equal(t, 1, exitCode, output)
 			assert.Contains(t, output, test.cause)
-			assert.Zero(t, s.count(`SELECT count(*) FROM pg_tables WHERE tablename = 'river_job' AND to_regclass('orders') IS NULL`))
+			assert.Zero(t, s.count(`SELECT count(*) FROM pg_tables WHERE tablename = 'database_mode' AND to_regclass('orders') IS NULL`))
 		})
 	}
 }

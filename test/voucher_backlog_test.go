@@ -42,11 +42,11 @@ func TestOneSKUWhoseCallsHangLeavesRoomForTheOthers(t *testing.T) {
 	v.expectBooks("bob", 110, 0)
 }
 
-// Each order fails once, and then waits for longer than its patience behind the others.
-func TestSupplierRateIsKeptAndWaitingForItUsesNoPatience(t *testing.T) {
+// Each order fails once, and then waits for longer than its retry period behind the others.
+func TestSupplierRateIsKeptAndWaitingForItDoesNotUseTheRetryPeriod(t *testing.T) {
 	const orders, rate = 40, 8
 	v := newVoucherShop(t, "SUPPLIER_RATE=8", "SUPPLIER_PATIENCE=4s", "SUPPLIER_TIMEOUT=10s")
-	v.holdJobs()
+	v.holdNewOrders()
 	var mu sync.Mutex
 	var last time.Time
 	v.answerWith(v.onIssue(func(w http.ResponseWriter, r *http.Request) {
@@ -72,7 +72,7 @@ func TestSupplierRateIsKeptAndWaitingForItUsesNoPatience(t *testing.T) {
 
 func TestLockedAccountHoldsUpOnlyItsOwnRefunds(t *testing.T) {
 	v := newVoucherShop(t)
-	v.holdJobs()
+	v.holdNewOrders()
 	v.expect(putProduct("gone", 20, 1000).with("voucher_sku", "sku-gone"), "201")
 	v.answerWith(v.whenBodyHas("sku-gone", says(422, `{"reason": "sold out"}`)))
 	v.buyMany("bob", "gone", 20)
@@ -86,4 +86,33 @@ func TestLockedAccountHoldsUpOnlyItsOwnRefunds(t *testing.T) {
 	release()
 	await(t, "the refunds", func() bool { v.hurry(); return v.pending() == 0 })
 	v.expectBooks("bob", 21, 400)
+}
+
+func TestBacklogOfOneProductDoesNotTakeTheWholeRate(t *testing.T) {
+	v := newVoucherShop(t, "SUPPLIER_RATE=3")
+	v.holdNewOrders()
+	v.expect(putProduct("popular", 20, 1000).with("voucher_sku", "sku-popular"), "201")
+	v.buyMany("bob", "popular", 40)
+	v.hurry()
+	id := v.expect(buyVoucher("ann", "K"), "201").text("id")
+	v.hurry()
+
+	v.awaitSettled("ann", id)
+	assert.Greater(t, v.pending(), 10, "the newest order waited for nearly the whole backlog")
+	v.start(v.settings[:2]...) // This server has no rate limit, so the test ends sooner.
+	await(t, "the backlog", func() bool { return v.pending() == 0 })
+}
+
+func TestOrderThatWaitsForTheRateKeepsItsPlaceInTheBacklog(t *testing.T) {
+	v := newVoucherShop(t, "SUPPLIER_RATE=4", "SUPPLIER_PATIENCE=20s")
+	v.holdNewOrders()
+	ids := v.buyMany("bob", "coffee", 40)
+
+	// All become due, in the order of their ids. The sixth has had an attempt already.
+	v.exec(`UPDATE orders SET supplier_tries = 1, asking_until = now() + interval '1 h' WHERE id = $1`, ids[5])
+	v.exec(`UPDATE orders SET next_try_at = created_at`)
+	v.awaitSettled("bob", ids[5])
+	assert.Greater(t, v.pending(), 10, "the repeated attempt waited for nearly the whole backlog")
+	v.start(v.settings[:2]...) // This server has no rate limit, so the test ends sooner.
+	await(t, "the backlog", func() bool { return v.pending() == 0 })
 }

@@ -39,7 +39,7 @@ func TestCodesArriveAsSuppliersWriteThem(t *testing.T) {
 	v := newVoucherShop(t)
 	v.expect(grant("ann", "G", "top-up", 1000), "201")
 	v.expect(putProduct("tea", 20, 100).with("voucher_sku", "TEA-5000"), "201")
-	// inBooks makes the supplier's books agree with an answer that a script gave.
+	// inBooks makes the supplier's books agree with a response that a script gave.
 	inBooks := func(id, code string) {
 		v.exec(`INSERT INTO demo_supplier.vouchers (reference, code) VALUES ($1, $2)`, v.reference(id), code)
 	}
@@ -72,6 +72,9 @@ func TestCodesArriveAsSuppliersWriteThem(t *testing.T) {
 		{500, `{"reason": "<i>a\u0000\n\u202eb</i>"}`, "issue: 500 <i>a b</i>"},
 		{500, `{"reason": "` + strings.Repeat("긴", 5000) + `"}`, "issue: 500 " + strings.Repeat("긴", 200)},
 		{409, `{"reason": "DUPLICATE: got GIFT-ABCD, x7k2p9 or 1234 5678 9012"}`, "issue: 409 DUPLICATE: got [hidden], [hidden] or [hidden]"},
+		{409, `{"reason": "issued as AB12 CD34 EF56 before"}`, "issue: 409 issued as [hidden] before"},
+		{409, `{"reason": "got ab12 cd34, AB12 CDEF 3456 or ABCD EFGH JKLM"}`, "issue: 409 got [hidden], [hidden] or [hidden]"},
+		{503, `{"reason": "HTTP 503: ITEM SOLD OUT, wait 30 s"}`, "issue: 503 HTTP 503: ITEM SOLD OUT, wait 30 s"},
 		{400, `{"reason": "unknown SKU TEA-5000"}`, "issue: 400 unknown SKU TEA-5000"},
 		{409, `{"reason": "already issued as BAR-1"}`, "issue: 409 already issued as BAR-1"},
 	} {

@@ -4,14 +4,15 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -37,8 +38,8 @@ func saysRaw(text string) http.HandlerFunc {
 	}
 }
 
-// Each order meets one of these in place of the supplier's first answer to it.
-var unknownAnswers = []http.HandlerFunc{
+// Each order meets one of these in place of the supplier's first response.
+var unknownResponses = []http.HandlerFunc{
 	func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 	func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 	saysRaw("HTTP/1.1 200 OK\r\n{\"code\" \"WRONG\"}\r\n\r\n"), saysRaw("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{\"code\": \"WRONG\"}"),
@@ -53,10 +54,10 @@ var unknownAnswers = []http.HandlerFunc{
 
 // The supplier has always issued the voucher by then, so a refund would give both.
 func TestNoUnknownAnswerLeadsToARefund(t *testing.T) {
-	for call, patience := range map[string]string{"issue": "1h", "void": "10ms"} {
+	for call, retryPeriod := range map[string]string{"issue": "1h", "void": "10ms"} {
 		t.Run(call, func(t *testing.T) {
-			v := newVoucherShop(t, "SUPPLIER_TIMEOUT=2s", "SUPPLIER_PATIENCE="+patience)
-			v.expect(grant("ann", "G", "top-up", 20*len(unknownAnswers)), "201")
+			v := newVoucherShop(t, "SUPPLIER_TIMEOUT=2s", "SUPPLIER_PATIENCE="+retryPeriod)
+			v.expect(grant("ann", "G", "top-up", 20*len(unknownResponses)), "201")
 			var dealt atomic.Int64
 			v.answerWith(func(w http.ResponseWriter, r *http.Request) {
 				key := r.Header.Get("Idempotency-Key")
@@ -71,11 +72,11 @@ func TestNoUnknownAnswerLeadsToARefund(t *testing.T) {
 				}
 				io.Copy(io.Discard, r.Body)
 				assert.Equal(t, 201, v.issue(strings.TrimPrefix(key, "void-")))
-				unknownAnswers[dealt.Add(1)-1](w, r)
+				unknownResponses[dealt.Add(1)-1](w, r)
 			})
 
 			var ids []string
-			for i := range unknownAnswers {
+			for i := range unknownResponses {
 				ids = append(ids, v.expect(buyVoucher("ann", numbered("K", i)), "201").text("id"))
 			}
 			for _, id := range ids {
@@ -87,24 +88,36 @@ func TestNoUnknownAnswerLeadsToARefund(t *testing.T) {
 	}
 }
 
-func TestWaitBetweenTriesDoublesAndHeedsRetryAfter(t *testing.T) {
+func TestWaitBetweenAttemptsDoublesAndHeedsRetryAfter(t *testing.T) {
 	v := newVoucherShop(t, "SUPPLIER_PATIENCE=24h")
 	v.supplier.SetMishap(supplier.Down)
 	id := v.expect(buyVoucher("ann", "K"), "201").text("id")
-	hurryUntil := func(pattern string) {
-		await(t, pattern, func() bool { v.hurry(); return len(matches(`"next_try_in":"(`+pattern+`)`, v.log.String())) > 0 })
+	attempts := 0
+	expectWait := func(pattern string) {
+		if attempts++; attempts > 1 {
+			v.hurry()
+		}
+		waits := func() []string { return matches(`"next_try_in":"([^"]+)"`, v.log.String()) }
+		await(t, "the attempt", func() bool { return len(waits()) >= attempts })
+		logged := waits()[attempts-1]
+		assert.Regexp(t, "^"+pattern, logged)
+
+		wait, err := time.ParseDuration(logged)
+		require.NoError(t, err)
+		if wait > patience { // A shorter wait might be over already.
+			assert.InDelta(t, wait.Seconds(), v.count(`SELECT extract(epoch FROM next_try_at - now())::int FROM orders`), 10)
+		}
 	}
-	for _, wait := range []string{`1\.`, `2\.`, `4\.`, `[89]\.`, `1[6-9]\.`, `3\d\.`, `(?:4[89]|5\d)\.`} {
-		hurryUntil(wait)
+	for _, wait := range []string{`1\.`, `2\.`, `4\.`, `[89]\.`, `1[6-9]\.`, `3\d\.`, `(4[89]|5\d)\.`} {
+		expectWait(wait)
 	}
 	for header, wait := range map[string]string{"600": "10m0s", "1798272000": "24h0m", time.Now().Add(90 * time.Minute).UTC().Format(http.TimeFormat): "1h2"} {
 		v.answerWith(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Retry-After", header)
 			w.WriteHeader(http.StatusTooManyRequests)
 		})
-		hurryUntil(wait)
+		expectWait(wait)
 	}
-	assert.LessOrEqual(t, v.count(`SELECT attempt FROM river_job`), 1, "a try uses up no attempt")
 
 	v.answerWith(nil)
 	v.supplier.SetMishap(supplier.None)
@@ -138,22 +151,69 @@ func TestVoucherWhoseAnswersWereAllLostIsStillDelivered(t *testing.T) {
 	}
 }
 
-func TestTwoWorkersOnOneJobRefundOnce(t *testing.T) {
-	v := newVoucherShop(t, "SUPPLIER_TIMEOUT=5m")
-	other := v.start(v.settings...)
-	releaseCalls := v.hang(v.onIssue(says(422, `{"reason": "sold out", "code": 4221}`)))
-	id := v.expect(buyVoucher("ann", "K"), "201").text("id")
+func TestTwoAttemptsAtOnceRefundOnce(t *testing.T) {
+	v := newVoucherShop(t)
+	v.holdNewOrders()
+	job := voucher.Job{Member: "ann", OrderID: v.expect(buyVoucher("ann", "K"), "201").text("id")}
+	worker, reference := v.newWorker(v.db, patience, time.Hour), v.reference(job.OrderID)
 
-	await(t, "the first call", func() bool { return v.callsUnder(v.reference(id)) == 1 })
-	v.exec(`INSERT INTO river_job (kind, args, max_attempts) SELECT kind, args, max_attempts FROM river_job`)
-	await(t, "the second call", func() bool { return v.callsUnder(v.reference(id)) == 2 })
-	releaseCalls()
-
-	await(t, "both jobs to end", func() bool { return v.count(`SELECT count(*) FROM river_job WHERE state = 'completed'`) == 2 })
-	assert.Equal(t, 2, v.callsUnder(v.reference(id)))
-	assert.NotZero(t, v.callsUnder("void-"+v.reference(id)), "neither refusal answered the only try")
-	assert.NotContains(t, v.log.String()+other.log.String(), "one_refund_per_order", "the second worker tried to refund")
+	// Two requests for the voucher overlap, and then two voids do.
+	responses := []http.HandlerFunc{says(422, `{"reason": "sold out", "code": 4221}`), says(200, `{"state": "void"}`)}
+	for i, key := range []string{reference, "void-" + reference} {
+		release := v.hang(responses[i])
+		results := make(chan error, 2)
+		for range 2 {
+			go func() { results <- worker.Fulfil(t.Context(), job) }()
+		}
+		await(t, "both calls", func() bool { return v.callsUnder(key) == 2 })
+		release()
+		for range 2 {
+			if err := <-results; key == reference {
+				assert.ErrorContains(t, err, "only a void can end the order")
+			} else {
+				assert.NoError(t, err)
+			}
+		}
+	}
 	v.expectBooks("ann", 1, 100)
+}
+
+// pauseAfterCommit stops a worker after its first COMMIT, as if its server had frozen.
+type pauseAfterCommit struct {
+	once            sync.Once
+	paused, resumed chan struct{}
+}
+
+func (*pauseAfterCommit) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
+	return ctx
+}
+
+func (p *pauseAfterCommit) TraceQueryEnd(_ context.Context, _ *pgx.Conn, data pgx.TraceQueryEndData) {
+	if data.CommandTag.String() == "COMMIT" {
+		p.once.Do(func() { close(p.paused); <-p.resumed })
+	}
+}
+
+func TestFrozenWorkerBuysNothingAfterAnOperatorsRefund(t *testing.T) {
+	v := newVoucherShop(t)
+	v.holdNewOrders()
+	job := voucher.Job{Member: "ann", OrderID: v.expect(buyVoucher("ann", "K"), "201").text("id")}
+
+	freeze := &pauseAfterCommit{paused: make(chan struct{}), resumed: make(chan struct{})}
+	config := v.db.Config()
+	config.ConnConfig.Tracer = freeze
+	pool, err := pgxpool.NewWithConfig(t.Context(), config)
+	require.NoError(t, err)
+	defer pool.Close()
+	worker, result := v.newWorker(pool, 500*time.Millisecond, 0), make(chan error, 1)
+	go func() { result <- worker.Fulfil(t.Context(), job) }()
+	<-freeze.paused
+
+	await(t, "the call's deadline", func() bool { return v.count(`SELECT count(*) FROM orders WHERE call_ends_at < now()`) == 1 })
+	v.expect(settleOrder("ann", "S", job.OrderID, ""), "200")
+	close(freeze.resumed)
+	assert.ErrorContains(t, <-result, "no response in time")
+	assert.Zero(t, v.callsUnder(v.reference(job.OrderID)), "calls for an order that was refunded")
 }
 
 func TestServerKilledDuringTheCallLeavesOneVoucher(t *testing.T) {
@@ -166,35 +226,28 @@ func TestServerKilledDuringTheCallLeavesOneVoucher(t *testing.T) {
 	await(t, "the voucher", func() bool { return v.count(`SELECT count(*) FROM demo_supplier.vouchers`) == 1 })
 	v.kill()
 
-	// Half a minute passes.
-	v.exec(`UPDATE river_job SET attempted_at = attempted_at - interval '30 s'`)
+	// The order becomes due again after SUPPLIER_TIMEOUT and 10 s. Let that time pass.
+	v.exec(`UPDATE orders SET next_try_at = next_try_at - interval '5 min 10 s'`)
 	v.answerWith(nil)
 	v.server = v.start(v.settings[:2]...)
 	assert.Equal(t, "delivered", ending(v.awaitSettled("ann", id)))
 	v.expectBooks("ann", 1, 80)
 }
 
-// The server's own worker gets no job. A second one, in this process, has its
-// connection cut before or after one of its round trips.
+// The server's own worker is kept away. A second worker runs in this process, and its
+// connection is cut before or after one of its round trips.
 func TestEveryCutPointOfTheWorkerSettlesOnce(t *testing.T) {
 	for mishap, want := range map[supplier.Mishap]string{supplier.None: "delivered", supplier.Refuse: "cancelled supplier_refused"} {
 		t.Run(want, func(t *testing.T) {
 			v := newVoucherShop(t)
 			v.supplier.SetMishap(mishap)
-			v.holdJobs()
-			direct := httptest.NewServer(v.supplier)
-			defer direct.Close()
+			v.holdNewOrders()
 
 			address, relay := v.newRelay()
 			pool, err := pgxpool.New(t.Context(), withParams(address, "default_query_exec_mode", "exec"))
 			require.NoError(t, err)
 			defer pool.Close()
-			worker, err := voucher.NewWorker(t.Context(), pool, voucher.Config{
-				URL: direct.URL, Token: supplierToken, Timeout: patience, Patience: time.Hour,
-				Log: slog.New(slog.DiscardHandler), Observe: func(voucher.Outcome) {},
-			})
-			require.NoError(t, err)
-			defer worker.Close()
+			worker := v.newWorker(pool, patience, time.Hour)
 
 			cuts := 0
 			for reached := true; reached; cuts++ {
@@ -207,7 +260,7 @@ func TestEveryCutPointOfTheWorkerSettlesOnce(t *testing.T) {
 				reached = worker.Fulfil(context.Background(), job) != nil
 				relay.watch(nil)
 				err := worker.Fulfil(context.Background(), job)
-				if err != nil && mishap == supplier.Refuse { // the refusal of a second try, which needs a void
+				if err != nil && mishap == supplier.Refuse { // The refusal of a second attempt needs a void.
 					err = worker.Fulfil(context.Background(), job)
 				}
 				require.NoError(t, err, "round trip %d", trip)

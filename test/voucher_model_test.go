@@ -51,8 +51,8 @@ func TestEveryOrderEndsWithOneVoucherOrItsPointsWhateverTheSupplier(t *testing.T
 				s.expect(buyVoucher("ann", product).with("product_id", product), "201")
 				if i%20 == 19 {
 					s.kill()
-					// The jobs that are running count as lost, the living server's too.
-					s.exec(`UPDATE river_job SET attempted_at = attempted_at - interval '1 min' WHERE state = 'running'`)
+					// Orders that a worker has taken become due again, even those of the living server.
+					s.exec(`UPDATE orders SET next_try_at = now() WHERE status = 'pending' AND next_try_at > now() + interval '5 s'`)
 					s.server, other = other, s.start(settings...)
 				}
 			}

@@ -24,13 +24,13 @@ func (v *voucherShop) rejectingRepeats(first http.HandlerFunc) http.HandlerFunc 
 	})
 }
 
-// issueAndBreak issues the voucher, and breaks the connection in place of answering.
+// issueAndBreak issues the voucher, and breaks the connection before it responds.
 func (v *voucherShop) issueAndBreak(_ http.ResponseWriter, r *http.Request) {
 	v.supplier.ServeHTTP(httptest.NewRecorder(), r)
 	panic(http.ErrAbortHandler)
 }
 
-func TestRefusalAfterAnUnknownTryNeedsAVoid(t *testing.T) {
+func TestRefusalAfterAnUnknownAttemptNeedsAVoid(t *testing.T) {
 	v := newVoucherShop(t)
 	buy := func(key string) string { return v.expect(buyVoucher("ann", key), "201").text("id") }
 
@@ -50,7 +50,7 @@ func TestRefusalAfterAnUnknownTryNeedsAVoid(t *testing.T) {
 	v.expect(settleOrder("ann", "S", stuck, v.codeInBooks(v.reference(stuck))), "200")
 }
 
-func TestRefusalOfAnOvertakenFirstTryIsNotFinal(t *testing.T) {
+func TestRefusalOfAnOvertakenFirstAttemptIsNotFinal(t *testing.T) {
 	v := newVoucherShop(t, "SUPPLIER_TIMEOUT=5m")
 	overtaken := make(chan struct{})
 	var calls atomic.Int64
@@ -71,13 +71,13 @@ func TestRefusalOfAnOvertakenFirstTryIsNotFinal(t *testing.T) {
 	id := v.expect(buyVoucher("ann", "K"), "201").text("id")
 
 	await(t, "the first call", func() bool { return calls.Load() == 1 })
-	v.exec(`INSERT INTO river_job (kind, args, max_attempts) SELECT kind, args, max_attempts FROM river_job`)
-	v.awaitAnswer("ann", id, "issue: 502")
+	v.hurry()
+	v.awaitLog(`"next_try_in":"1h`)
 	close(overtaken)
 	assert.Equal(t, "delivered", ending(v.awaitSettled("ann", id)))
 }
 
-func TestRefusalOfTheOnlyTryNeedsNoVoidEvenIfTheRefundMustWait(t *testing.T) {
+func TestRefusalOfTheOnlyAttemptNeedsNoVoidEvenIfTheRefundMustWait(t *testing.T) {
 	v := newVoucherShop(t)
 	releaseCall := v.hang(withoutVoid(says(422, `{"reason": "sold out"}`)))
 	id := v.expect(buyVoucher("ann", "K"), "201").text("id")
@@ -91,13 +91,13 @@ func TestRefusalOfTheOnlyTryNeedsNoVoidEvenIfTheRefundMustWait(t *testing.T) {
 	v.awaitLog(`"voucher order ended","order_id":"` + id + `","status":"cancelled","cancel_reason":"supplier_refused"`)
 }
 
-func TestPatienceCountsFromTheFirstTry(t *testing.T) {
+func TestRetryPeriodCountsFromTheFirstAttempt(t *testing.T) {
 	v := newVoucherShop(t)
-	v.holdJobs()
+	v.holdNewOrders()
 	id := v.expect(buyVoucher("ann", "K"), "201").text("id")
 	require.Nil(t, v.supplierView("ann", id)["asking_until"])
 
-	v.exec(`UPDATE orders SET created_at = created_at - interval '1 day'; UPDATE river_job SET created_at = created_at - interval '1 day'`)
+	v.exec(`UPDATE orders SET created_at = created_at - interval '1 day'`)
 	v.hurry()
 	assert.Equal(t, "delivered", ending(v.awaitSettled("ann", id)))
 	assert.Equal(t, 1, v.count(`SELECT count(*) FROM orders WHERE asking_until > now() + interval '14 min'`))

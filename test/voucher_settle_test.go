@@ -3,13 +3,17 @@ package test
 import (
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"example.com/pointshop/internal/voucher"
 )
 
-// stuckOrder is one of ann's that a supplier with no void does not decide.
+// stuckOrder places an order for ann that stays pending. The supplier gives no decision, and has no void.
 func (v *voucherShop) stuckOrder(key string) (id string) {
 	v.answerWith(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/vouchers" {
@@ -33,7 +37,7 @@ func TestOperatorRefundsOnlyOnceNoVoucherCanCome(t *testing.T) {
 	v.expect(settleOrder("ann", "call open", id, ""), "409 still_asking")
 	v.expectBooks("ann", 1, 80)
 
-	v.passPatience()
+	v.endRetryPeriods()
 	v.awaitAnswer("ann", id, "issue: 400 unknown SKU; void: 404")
 	assert.Contains(t, v.metrics(), "orders_awaiting_operator 1\n")
 	v.expect(settleOrder("ann", "asking", id, ""), "409 still_asking replayed")
@@ -56,16 +60,28 @@ func TestOperatorRefundsOnlyOnceNoVoucherCanCome(t *testing.T) {
 	}
 }
 
-func TestOperatorCannotRefundBeforeTheFirstTryOrDuringTheLastCall(t *testing.T) {
+func TestOperatorRefundsAnOrderThatWasNeverAttemptedAndNoCallFollows(t *testing.T) {
+	v := newVoucherShop(t)
+	v.holdNewOrders()
+	job := voucher.Job{Member: "ann", OrderID: v.expect(buyVoucher("ann", "K"), "201").text("id")}
+	v.kill()
+	v.server = v.start() // This server has no SUPPLIER_URL.
+
+	assert.Equal(t, "cancelled operator", ending(v.expect(settleOrder("ann", "S", job.OrderID, ""), "200")))
+	v.expectBooks("ann", 1, 100)
+
+	// A worker may have taken the order just before the refund.
+	require.NoError(t, v.newWorker(v.db, patience, time.Hour).Fulfil(t.Context(), job))
+	assert.Zero(t, v.callsUnder(v.reference(job.OrderID)))
+}
+
+func TestOperatorCannotRefundDuringTheLastCall(t *testing.T) {
 	v := newVoucherShop(t, "SUPPLIER_PATIENCE=10ms", "SUPPLIER_TIMEOUT=5m")
-	v.holdJobs()
 	release := v.hang(v.supplier.ServeHTTP)
 	id := v.expect(buyVoucher("ann", "K"), "201").text("id")
-	v.expect(settleOrder("ann", "S1", id, ""), "409 still_asking")
 
-	v.hurry()
-	await(t, "the patience to pass", func() bool { return v.count(`SELECT count(*) FROM orders WHERE asking_until < now()`) == 1 })
-	v.expect(settleOrder("ann", "S2", id, ""), "409 still_asking")
+	await(t, "the retry period to end", func() bool { return v.count(`SELECT count(*) FROM orders WHERE asking_until < now()`) == 1 })
+	v.expect(settleOrder("ann", "S", id, ""), "409 still_asking")
 	release()
 	assert.Equal(t, "delivered", ending(v.awaitSettled("ann", id)))
 }
@@ -88,7 +104,7 @@ func TestOperatorDeliversACodeThatOnlyTheMemberSees(t *testing.T) {
 func TestBadSettlementChangesNothing(t *testing.T) {
 	v := newVoucherShop(t)
 	id := v.stuckOrder("K")
-	v.passPatience()
+	v.endRetryPeriods()
 	issued, notIssued := settleOrder("ann", "S", id, "CODE"), settleOrder("ann", "S", id, "")
 
 	v.expectFault(notIssued.with("outcome", "refund"), "outcome", "issued or not_issued")
@@ -98,6 +114,9 @@ func TestBadSettlementChangesNothing(t *testing.T) {
 	v.expectFault(issued.with("code", " "), "code", "blank")
 	v.expectFault(issued.with("code", 1234), "code", "double quotes")
 	v.expectFault(issued.with("code", "a\x00"), "code", "control")
+	for _, code := range []string{"AB12\u200b", "\ufeffAB12", "AB\u00ad12", "AB\u00a012", "AB12\u3164", "AB12\ufe0f"} {
+		v.expectFault(issued.with("code", code), "code", "invisible")
+	}
 	v.expectFault(notIssued.with("note", nil), "note", "required")
 	v.expectFault(notIssued.with("note", " "), "note", "blank")
 	v.expectFault(notIssued.with("note", strings.Repeat("n", 201)), "note", "200")
@@ -117,7 +136,7 @@ func TestOperatorsAndTheWorkerSettleOnce(t *testing.T) {
 	v := newVoucherShop(t)
 	id := v.stuckOrder("K")
 	v.answerWith(v.onIssue(says(400, ``)))
-	v.passPatience()
+	v.endRetryPeriods()
 
 	counts := tally(race(10, func(i int) request { return settleOrder("ann", numbered("S", i), id, "") }, v.server))
 	won := map[string]int{"cancelled operator": 1, "cancelled supplier_unavailable": 0}[ending(v.awaitSettled("ann", id))]
@@ -130,14 +149,31 @@ func TestVoucherForAnOrderThatAnOperatorRefundedIsReported(t *testing.T) {
 	id := v.stuckOrder("K")
 	release := v.hang(says(200, `{"state": "issued", "code": "TOO-LATE"}`))
 	v.answerWith(v.onVoid(v.script))
-	await(t, "the void", func() bool { v.passPatience(); return v.callsUnder("void-"+v.reference(id)) == 1 })
-	v.passPatience()
+	await(t, "the void", func() bool { v.endRetryPeriods(); return v.callsUnder("void-"+v.reference(id)) > 0 })
 	v.expect(settleOrder("ann", "S", id, ""), "200")
 
 	release()
 	v.awaitLog(`"ERROR","msg":"the supplier issued a voucher for a refunded order","order_id":"` + id)
 	assert.Equal(t, "cancelled operator", ending(v.awaitSettled("ann", id)))
 	assert.NotContains(t, v.log.String(), "TOO-LATE")
+}
+
+func TestCodeThatDiffersFromTheOperatorsIsReported(t *testing.T) {
+	v := newVoucherShop(t, "SUPPLIER_TIMEOUT=5m")
+	release := v.hang(says(201, `{"code": "SUPPLIERS-CODE"}`))
+	ids := v.buyMany("ann", "coffee", 2)
+	for i, code := range []string{"SUPPLIERS-CODE", "OPERATORS-CODE"} {
+		await(t, "the call", func() bool { return v.callsUnder(v.reference(ids[i])) == 1 })
+		v.expect(settleOrder("ann", numbered("S", i), ids[i], code), "200")
+		v.exec(`INSERT INTO demo_supplier.vouchers (reference, code) VALUES ($1, $2)`, v.reference(ids[i]), code)
+	}
+
+	release()
+	v.awaitLog(`"ERROR","msg":"the supplier's code differs from the code that was delivered","order_id":"` + ids[1])
+	v.signal(syscall.SIGTERM) // The server finishes both attempts before it exits.
+	await(t, "the server to stop", v.hasExited)
+	assert.Equal(t, 1, strings.Count(v.log.String(), `"ERROR"`))
+	assert.NotContains(t, v.log.String(), "SUPPLIERS-CODE")
 }
 
 // onVoid puts script in the place of voids. Requests for a voucher get a 400.

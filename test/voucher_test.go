@@ -41,7 +41,6 @@ func TestVoucherIsPendingAndThenDeliveredToItsMemberAlone(t *testing.T) {
 		assert.NotContains(t, string(v.expect(atDesk("ann", path), "200").body), code)
 	}
 	assert.NotContains(t, v.log.String(), supplierToken)
-	assert.Zero(t, v.count(`SELECT count(*) FROM river_job j WHERE strpos(j::text, $1) > 0`, code))
 }
 
 func TestRefusedVoucherGivesPointsAndStockBack(t *testing.T) {
@@ -66,7 +65,7 @@ func TestVoucherIsOrderedUnderTheSameRulesAsAParcel(t *testing.T) {
 
 	v.expect(buyVoucher("ann", "K2").with("checkout_id", "C"), "409 duplicate_order")
 	v.expect(buyVoucher("ann", "K3").with("product_id", "gift"), "422 insufficient_points")
-	assert.Equal(t, 1, v.count(`SELECT count(*) FROM river_job`))
+	v.expectBooks("ann", 1, 80)
 	v.awaitSettled("ann", placed.text("id"))
 }
 
@@ -120,4 +119,17 @@ func (v *voucherShop) hang(next http.HandlerFunc) (release func()) {
 		}
 	})
 	return func() { close(released) }
+}
+
+// An unset variable in an operator's script must not turn a search into a list of every order.
+func TestEmptyFilterIsRefusedButAnEmptyCursorIsTheFirstPage(t *testing.T) {
+	v := newVoucherShop(t)
+	id := v.expect(buyVoucher("ann", "K"), "201").text("id")
+	for _, filter := range []string{"reference", "since", "until", "status"} {
+		v.expectFault(get(operator, "/v1/admin/orders?"+filter+"="), filter, "empty")
+		v.expectFault(get(operator, "/v1/admin/orders?"+filter), filter, "empty")
+		v.expectFault(get(operator, "/v1/admin/orders?"+filter+"=%20"), filter, "must be")
+	}
+	assert.Equal(t, []string{id}, v.expect(get(operator, "/v1/admin/orders?cursor=&limit="), "200").column("id"))
+	v.awaitSettled("ann", id)
 }

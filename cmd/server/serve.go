@@ -22,7 +22,7 @@ import (
 	"example.com/pointshop/internal/web"
 )
 
-// serve runs the shop until ctx ends, and then finishes the requests in flight.
+// serve runs the shop until ctx ends, and then finishes the requests that are running.
 func serve(ctx context.Context) error {
 	s, err := readSettings()
 	if err != nil {
@@ -30,9 +30,12 @@ func serve(ctx context.Context) error {
 	}
 	log := newLog(s.logLevel)
 	slog.SetDefault(log)
-	stdlog.SetOutput(io.Discard)                                        // net/http prints a supplier's stray bytes there, which may hold a code
-	if len(bytes.Trim(s.jwtSecret, " \t\r\n\"'")) != len(s.jwtSecret) { // not trimmed, since the issuer may sign with it as it is
-		log.Warn("JWT_SECRET starts or ends with a newline, a space or a quote; unless the issuer's does too, every token gets a 401")
+	// net/http prints a supplier's unexpected bytes to the standard log. They may hold a voucher's code.
+	stdlog.SetOutput(io.Discard)
+
+	// The secret is not trimmed, because the token issuer may sign with exactly these bytes.
+	if len(bytes.Trim(s.jwtSecret, " \t\r\n\"'")) != len(s.jwtSecret) {
+		log.Warn("JWT_SECRET starts or ends with a newline, a space or a quote; if the token issuer's secret does not, every token gets a 401")
 	}
 	if s.demo {
 		return serveDemo(ctx, s, log)
@@ -52,13 +55,13 @@ func serve(ctx context.Context) error {
 	return shop.run(ctx, shop.router)
 }
 
-// A shop is the parts of one server, joined and not yet started.
+// A shop holds the parts of one server. Nothing runs until run is called.
 type shop struct {
 	settings settings
 	log      *slog.Logger
 	keys     web.Keys
 	meters   *metrics.Metrics
-	vouchers *voucher.Worker // nil without a supplier
+	vouchers *voucher.Worker // This is nil if there is no supplier.
 	router   *chi.Mux
 }
 
@@ -69,13 +72,8 @@ func newShop(ctx context.Context, s settings, pool *pgxpool.Pool, verify auth.Ve
 	var vouchers *voucher.Worker
 	if s.supplier.URL != "" {
 		s.supplier.Log = log
-		s.supplier.RiverLog = newLog(max(s.logLevel, slog.LevelWarn)) // below that, River reports every few seconds
 		s.supplier.Observe = meters.ObserveSupplier
 		if vouchers, err = voucher.NewWorker(ctx, pool, s.supplier); err != nil {
-			return nil, err
-		}
-		if err := vouchers.Check(ctx); err != nil {
-			vouchers.Close()
 			return nil, err
 		}
 	}
@@ -89,11 +87,11 @@ func (shop *shop) close() {
 	}
 }
 
-// run serves handler, which is the router or something in front of it.
+// run serves handler until ctx ends. The handler is the router, or the demo's wrapper around it.
 func (shop *shop) run(ctx context.Context, handler http.Handler) (err error) {
 	s, log := shop.settings, shop.log
 
-	// Bind both ports before serving on either, so that a taken one stops the start.
+	// Open both ports first. If one is in use, the server stops before it has served anything.
 	var metricsListener net.Listener
 	if s.metricsAddr != "" {
 		if metricsListener, err = net.Listen("tcp", s.metricsAddr); err != nil {
@@ -115,7 +113,10 @@ func (shop *shop) run(ctx context.Context, handler http.Handler) (err error) {
 		group.Go(func() error { return serveHTTP(ctx, metricsListener, shop.meters.Handler(), limits, log) })
 	}
 	if shop.vouchers != nil {
-		group.Go(func() error { return shop.vouchers.Run(ctx) })
+		group.Go(func() error {
+			shop.vouchers.Run(ctx)
+			return nil
+		})
 	}
 	log.Info("listening", "url", "http://"+listener.Addr().String())
 	group.Go(func() error { return serveHTTP(ctx, listener, handler, limits, log) })
@@ -136,7 +137,7 @@ func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler,
 		Handler:        handler,
 		ReadTimeout:    limits.Request,
 		WriteTimeout:   limits.Whole,
-		IdleTimeout:    2 * time.Minute, // longer than most load balancers', so that they close first
+		IdleTimeout:    2 * time.Minute, // Most load balancers have a shorter timeout, so they close the connection first.
 		MaxHeaderBytes: 64 << 10,
 		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}

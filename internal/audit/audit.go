@@ -1,4 +1,5 @@
-// Package audit checks the rules that span tables, which no constraint can.
+// Package audit checks the rules that span several rows or tables. A constraint
+// cannot enforce such a rule.
 package audit
 
 import (
@@ -10,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// Each rule's query names the rows that break it.
+// Each rule has a query that returns the ids of the rows that break it.
 var rules = []struct{ name, offenders string }{
 	{"a balance equals the sum of its entries", `
 		SELECT member_id
@@ -49,17 +50,12 @@ var rules = []struct{ name, offenders string }{
 	{"an order has a voucher's code exactly when it is delivered", `
 		SELECT id FROM orders WHERE (status = 'delivered') <> (voucher_code IS NOT NULL)`},
 
-	{"a pending order has a live job", `
-		SELECT id FROM orders WHERE status = 'pending'
-		EXCEPT
-		SELECT args ->> 'order_id' FROM river_job WHERE kind = 'voucher' AND finalized_at IS NULL`},
-
 	{"no committed key is processing", `
 		SELECT caller || ' ' || key FROM idempotency_keys WHERE state = 'processing'`},
 }
 
-// Run returns one line for each broken rule. It reads a single snapshot and
-// locks no rows, so it is right, and harmless, while the shop is busy.
+// Run returns one line for each broken rule. It reads a single snapshot and locks
+// no rows, so you can run it while the shop is busy.
 func Run(ctx context.Context, pool *pgxpool.Pool) (broken []string, err error) {
 	snapshot := pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
 	err = pgx.BeginTxFunc(ctx, pool, snapshot, func(tx pgx.Tx) error {

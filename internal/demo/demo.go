@@ -72,7 +72,7 @@ func Install(ctx context.Context, router *chi.Mux, config Config) (*gateway.Gate
 	anyone.Handle("POST /demo/comparison/vouchers", comparison.Vouchers(compare))
 	if config.Supplier != nil {
 		anyone.Handle("PUT /demo/supplier", web.Public(vendor.setMishap))
-		go every(ctx, time.Second/2, vendor.cutPatience)
+		go every(ctx, time.Second/2, vendor.shortenRetryPeriods)
 	}
 	if err := page.Add(router); err != nil {
 		return nil, err

@@ -17,10 +17,10 @@ import (
 // supplierAPI is the page's view of the demo's supplier.
 type supplierAPI struct {
 	pool   *pgxpool.Pool
-	server *supplier.Server // nil if the shop has a supplier of its own
+	server *supplier.Server // This is nil if SUPPLIER_URL names another supplier.
 }
 
-// setMishap serves PUT /demo/supplier. The switch is one for all visitors.
+// setMishap serves PUT /demo/supplier. All visitors share this switch.
 func (api supplierAPI) setMishap(_ context.Context, in *web.Input) (web.Response, error) {
 	mishap := supplier.Mishap(in.Text("mishap"))
 	if err := in.Err(); err != nil {
@@ -54,9 +54,9 @@ func (api supplierAPI) show(ctx context.Context, in *web.Input) (web.Response, e
 	return web.JSON(http.StatusOK, map[string]any{"mishap": api.server.Mishap(), "orders": orders})
 }
 
-// cutPatience lets a visitor see a void in seconds. While the supplier is silent,
-// the shop's patience with an order ends after the second try.
-func (api supplierAPI) cutPatience(ctx context.Context) {
+// shortenRetryPeriods lets a visitor see a void within seconds. While the supplier is
+// silent, it ends an order's retry period after the second attempt.
+func (api supplierAPI) shortenRetryPeriods(ctx context.Context) {
 	if api.server.Mishap() == supplier.Silent {
 		_, _ = api.pool.Exec(ctx, `
 			UPDATE orders SET asking_until = now() WHERE status = 'pending' AND supplier_tries >= 2 AND asking_until > now()`)

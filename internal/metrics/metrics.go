@@ -1,5 +1,5 @@
-// Package metrics counts requests and watches the pool, for Prometheus. No
-// label holds anything that a client chose, so the number of series is bounded.
+// Package metrics reports on requests, vouchers and the pool, for Prometheus. No label
+// holds text that a client chose, so a client cannot create new time series.
 package metrics
 
 import (
@@ -20,7 +20,7 @@ import (
 	"example.com/pointshop/internal/web"
 )
 
-// Metrics holds one server's series.
+// Metrics holds one server's metrics.
 type Metrics struct {
 	registry  *prometheus.Registry
 	requests  *prometheus.CounterVec
@@ -30,8 +30,8 @@ type Metrics struct {
 	supplier  *prometheus.CounterVec
 }
 
-// New registers the series.
-func New(pool *pgxpool.Pool, line *queue.Queue) *Metrics {
+// New registers the metrics.
+func New(pool *pgxpool.Pool, requests *queue.Queue) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(prometheus.WrapRegistererWithPrefix("pointshop_", registry))
@@ -39,29 +39,29 @@ func New(pool *pgxpool.Pool, line *queue.Queue) *Metrics {
 	m := &Metrics{
 		registry: registry,
 		requests: add.NewCounterVec(prometheus.CounterOpts{
-			Name: "http_requests_total", Help: "Requests answered.",
+			Name: "http_requests_total", Help: "Requests that got a response.",
 		}, []string{"method", "route", "status"}),
 		durations: add.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "http_request_duration_seconds", Help: "Time to answer a request.",
+			Name: "http_request_duration_seconds", Help: "Time from a request to its response.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 2, 15),
 		}, []string{"method", "route"}),
 		outcomes: add.NewCounterVec(prometheus.CounterOpts{
-			Name: "key_outcomes_total", Help: "What idempotency keys did to requests.",
+			Name: "key_outcomes_total", Help: "Requests with an idempotency key, by what happened to them.",
 		}, []string{"outcome"}),
 		refusals: add.NewCounterVec(prometheus.CounterOpts{
-			Name: "refusals_total", Help: "Answers with a 4xx problem, not counting replays.",
+			Name: "refusals_total", Help: "Responses with a 4xx problem, not counting replays.",
 		}, []string{"code"}),
 		supplier: add.NewCounterVec(prometheus.CounterOpts{
-			Name: "supplier_calls_total", Help: "What calls to the supplier established.",
+			Name: "supplier_calls_total", Help: "Calls to the supplier, by outcome.",
 		}, []string{"outcome"}),
 	}
 	for _, outcome := range []web.Outcome{web.Ran, web.Replayed, web.InProgress, web.Reused, web.Expired, web.TurnedAway} {
-		m.outcomes.WithLabelValues(string(outcome)) // start at 0, so that the first one shows as a rise
+		m.outcomes.WithLabelValues(string(outcome)) // A counter must start at 0, or Prometheus misses its first increase.
 	}
 	for _, outcome := range []voucher.Outcome{voucher.Issued, voucher.Refused, voucher.Voided, voucher.Unknown} {
 		m.supplier.WithLabelValues(string(outcome))
 	}
-	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "oldest_pending_order_age_seconds", Help: "How long a voucher has been awaited."},
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "oldest_pending_order_age_seconds", Help: "Age of the oldest pending voucher order."},
 		fromDatabase(func(ctx context.Context) (float64, error) {
 			age, err := voucher.OldestPending(ctx, pool)
 			return age.Seconds(), err
@@ -82,8 +82,8 @@ func New(pool *pgxpool.Pool, line *queue.Queue) *Metrics {
 		func() float64 { return pool.Stat().EmptyAcquireWaitTime().Seconds() })
 	add.NewCounterFunc(prometheus.CounterOpts{Name: "pool_timeouts_total", Help: "Waits that ended without a connection."},
 		func() float64 { return float64(pool.Stat().CanceledAcquireCount()) })
-	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "queue_waiting_requests", Help: "Requests waiting for their turn at an account or a product."},
-		func() float64 { return float64(line.Waiting()) })
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "queue_waiting_requests", Help: "Requests waiting for a slot at an account or a product."},
+		func() float64 { return float64(requests.Waiting()) })
 	return m
 }
 
@@ -107,7 +107,8 @@ func (m *Metrics) ObserveSupplier(outcome voucher.Outcome) {
 	m.supplier.WithLabelValues(string(outcome)).Inc()
 }
 
-// fromDatabase is a gauge that is NaN if the database does not say. A scrape must not wait for it.
+// fromDatabase makes a gauge from a query. A slow database must not block a scrape, so
+// the gauge is NaN if the query fails or takes more than a second.
 func fromDatabase(read func(context.Context) (float64, error)) func() float64 {
 	return func() float64 {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"example.com/pointshop/internal/problem"
 	"example.com/pointshop/internal/queue"
 	"example.com/pointshop/internal/voucher"
 	"example.com/pointshop/internal/web"
@@ -19,7 +20,7 @@ const maxQuantity = 100
 type API struct {
 	Pool     *pgxpool.Pool
 	Keys     web.Keys
-	Vouchers *voucher.Worker
+	Vouchers *voucher.Worker // This is nil if the shop has no supplier.
 }
 
 // Create serves POST /v1/orders. The router has already checked the caller's token. It
@@ -33,15 +34,23 @@ func (api API) Create(ctx context.Context, in *web.Input) (web.Response, error) 
 
 	// Once begins the transaction and commits it. It calls the function only for a new key.
 	rowsToLock := queue.Rows{Member: req.Member, Product: req.ProductID}
+	isVoucher := false
 	response, err := api.Keys.Once(ctx, keyed, rowsToLock, func(ctx context.Context, tx pgx.Tx) (web.Response, error) {
-		order, err := Place(ctx, tx, req, api.Vouchers.Enqueue)
+		order, err := Place(ctx, tx, req)
 		if err != nil {
 			return web.Response{}, err
+		}
+		isVoucher = order.Status == pending
+		if isVoucher && api.Vouchers == nil {
+			return web.Response{}, problem.NoSupplier.New("This shop has no supplier to issue the voucher, so nothing was ordered.")
 		}
 		created, err := web.JSON(http.StatusCreated, order)
 		created.Location = "/v1/orders/" + order.ID
 		return created, err
 	})
+	if isVoucher && err == nil {
+		api.Vouchers.Wake() // The order has committed, so the worker can get its code now.
+	}
 	web.NoteOrder(ctx, strings.TrimPrefix(response.Location, "/v1/orders/")) // The log gets the id, also for a replay.
 	return response, err
 }

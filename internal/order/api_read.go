@@ -32,14 +32,13 @@ func (api API) List(ctx context.Context, in *web.Input) (web.Response, error) {
 	return web.Paged(page, rows, view.scan, func(o Order) string { return o.ID })
 }
 
-// Queue lists every member's orders, newest first: all of them, or those that pass
-// the filters.
+// Queue lists the orders of all members, newest first. The query may filter them.
 func (api API) Queue(ctx context.Context, in *web.Input) (web.Response, error) {
 	wanted := statuses
 	if status := in.Choice("status", statuses); status != "" {
 		wanted = []string{status}
 	}
-	reference := strings.ToLower(in.QueryID("reference")) // a statement may print it in capitals
+	reference := strings.ToLower(in.QueryID("reference")) // A supplier's report may print it in capitals.
 	since, until := in.Period()
 	page := in.Page("queue")
 	if err := in.Err(); err != nil {
@@ -48,10 +47,12 @@ func (api API) Queue(ctx context.Context, in *web.Input) (web.Response, error) {
 
 	source, args := `orders`, []any{wanted, statuses, page.Before(), since, until, page.Fetch()}
 	if reference != "" {
-		source, args = `(SELECT * FROM orders WHERE voucher_reference = $7 OFFSET 0)`, append(args, reference) // OFFSET keeps to that index
+		// OFFSET 0 makes PostgreSQL run this subquery first, with the index on the reference.
+		source, args = `(SELECT * FROM orders WHERE voucher_reference = $7 OFFSET 0)`, append(args, reference)
 	}
-	// The page starts below the cursor's order or below until, whichever is earlier.
-	// Merging a page of each status lets one index serve every form of the list.
+	// The page holds orders that are older than both the cursor's order and until.
+	// The index on orders starts with the status. So the query reads one page for each
+	// wanted status, and then merges those pages.
 	rows, err := api.Pool.Query(ctx, `
 		WITH start (created_at, id) AS (
 			SELECT created_at, id FROM orders WHERE status = ANY ($2::text[]) AND id = $3

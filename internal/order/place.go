@@ -24,12 +24,9 @@ type Request struct {
 	ExpectedUnitPrice *int64  // This is the price that the member saw, if the client sends it.
 }
 
-// A JobWriter writes the row that has a worker fetch an order's voucher, after the commit.
-type JobWriter func(ctx context.Context, tx pgx.Tx, member, orderID string) error
-
 // Place inserts the order, debits the points and takes the stock. If it returns any
 // error, even a refusal, the caller must roll back what it wrote.
-func Place(ctx context.Context, tx pgx.Tx, req Request, writeJob JobWriter) (Order, error) {
+func Place(ctx context.Context, tx pgx.Tx, req Request) (Order, error) {
 	// 1. Lock the account. Until we commit, nothing else can change this member's points.
 	account, err := point.Lock(ctx, tx, req.Member)
 	if err != nil {
@@ -55,11 +52,6 @@ func Place(ctx context.Context, tx pgx.Tx, req Request, writeJob JobWriter) (Ord
 	// 4. Debit the points.
 	if err := account.Debit(ctx, order.ID, order.Total); err != nil {
 		return Order{}, err
-	}
-	if order.Status == pending { // a voucher
-		if err := writeJob(ctx, tx, order.MemberID, order.ID); err != nil {
-			return Order{}, err
-		}
 	}
 
 	// 5. Take the stock. This comes last, because it locks the product's row, and every

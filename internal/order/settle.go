@@ -11,14 +11,14 @@ import (
 	"example.com/pointshop/internal/voucher"
 )
 
-// Settle ends a pending order on an operator's word, and returns the operator's
-// view of it. name is as for [Find].
-func Settle(ctx context.Context, tx pgx.Tx, member, name string, word voucher.Decision) (Order, error) {
+// Settle ends a pending order with the decision that an operator got from the supplier.
+// It returns the order as operators see it. For the meaning of name, see [Find].
+func Settle(ctx context.Context, tx pgx.Tx, member, name string, decision voucher.Decision) (Order, error) {
 	order, err := Find(ctx, tx, member, name)
 	if err != nil {
 		return Order{}, err
 	}
-	err = voucher.Settle(ctx, tx, voucher.Job{Member: member, OrderID: order.ID}, word)
+	err = voucher.Settle(ctx, tx, voucher.Job{Member: member, OrderID: order.ID}, decision)
 	refused := errors.Is(err, voucher.ErrNotSettled)
 	if err != nil && !refused {
 		return Order{}, err
@@ -36,10 +36,6 @@ func whyNotSettled(order Order) error {
 		return problem.InvalidOrderState.New("Order %s is %s, and only a pending order can be settled.", order.ID, order.Status).
 			With("order_status", order.Status)
 	}
-	s := order.Supplier
-	if s.AskingUntil == nil || s.callEndsAt == nil {
-		return problem.StillAsking.New("The shop has yet to ask the supplier for this voucher.")
-	}
-	last := time.Unix(max(s.AskingUntil.Unix(), s.callEndsAt.Unix())+1, 0)
-	return problem.StillAsking.New("A request for this voucher may be on its way to the supplier until %s.", last.UTC().Format(time.RFC3339))
+	until := order.Supplier.lastRequestEnds.UTC().Add(time.Second) // The format drops the fraction of a second.
+	return problem.StillAsking.New("A request for this voucher may be on its way to the supplier until %s.", until.Format(time.RFC3339))
 }

@@ -8,18 +8,18 @@ import (
 	"example.com/pointshop/internal/auth"
 )
 
-// Supplier is what an operator sees of a voucher order's dealings with the supplier.
+// Supplier is the part of a voucher order that only operators see.
 type Supplier struct {
 	Reference   string     `json:"reference"`
-	AskingUntil *time.Time `json:"asking_until"` // nil before the first try
+	AskingUntil *time.Time `json:"asking_until"` // This is nil before the first attempt.
 	LastAnswer  *string    `json:"last_answer"`
-	SettledBy   *string    `json:"settled_by"` // the operator, if one ended the order
+	SettledBy   *string    `json:"settled_by"` // This names the operator, if one ended the order.
 	Note        *string    `json:"note"`
 
-	callEndsAt *time.Time
+	lastRequestEnds time.Time // From this time on, an operator may refund the order.
 }
 
-// A view is how one role reads orders.
+// A view says which columns of an order a role may see, and how to scan them.
 type view struct {
 	columns string
 	scan    func(pgx.Row) (Order, error)
@@ -27,8 +27,11 @@ type view struct {
 
 var (
 	memberView   = view{columns, scan}
-	operatorView = view{columns + `, voucher_reference, asking_until, last_answer, settled_by, settle_note, call_ends_at`, scanForOperator}
+	operatorView = view{columns + supplierColumns, scanForOperator}
 )
+
+const supplierColumns = `, voucher_reference, asking_until, last_answer, settled_by, settle_note,
+	greatest(asking_until, call_ends_at, created_at)`
 
 func viewOf(caller auth.Caller) view {
 	if caller.Role == auth.Member {
@@ -40,8 +43,8 @@ func viewOf(caller auth.Caller) view {
 func scanForOperator(row pgx.Row) (Order, error) {
 	var s Supplier
 	var reference *string
-	order, err := scan(longerRow{row, []any{&reference, &s.AskingUntil, &s.LastAnswer, &s.SettledBy, &s.Note, &s.callEndsAt}})
-	order.Voucher = Voucher{} // the code is money, and the member's
+	order, err := scan(rowWithExtras{row, []any{&reference, &s.AskingUntil, &s.LastAnswer, &s.SettledBy, &s.Note, &s.lastRequestEnds}})
+	order.Voucher = Voucher{} // The code is worth money, so only its member may see it.
 	if s.AskingUntil != nil {
 		s.AskingUntil = new(s.AskingUntil.UTC())
 	}
@@ -51,10 +54,10 @@ func scanForOperator(row pgx.Row) (Order, error) {
 	return order, err
 }
 
-// A longerRow has more columns than its reader knows of, and scans them into rest.
-type longerRow struct {
+// A rowWithExtras has more columns than [scan] asks for. It scans those into extras.
+type rowWithExtras struct {
 	pgx.Row
-	rest []any
+	extras []any
 }
 
-func (r longerRow) Scan(into ...any) error { return r.Row.Scan(append(into, r.rest...)...) }
+func (r rowWithExtras) Scan(into ...any) error { return r.Row.Scan(append(into, r.extras...)...) }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -13,18 +12,19 @@ import (
 	"example.com/pointshop/internal/product"
 )
 
-// ErrNotSettled means that the order has ended already, or that an operator would
-// refund it while a voucher can still come.
+// ErrNotSettled means that [Settle] changed nothing. Either the order has already
+// ended, or an operator asked for a refund while the shop is still asking for the voucher.
 var ErrNotSettled = errors.New("the order cannot be settled now")
 
-// Settle ends a pending order with its code, or else with a refund. Workers and
-// operators all come here, and only the first finds the order still pending.
+// Settle ends a pending order: it delivers the code, or it refunds the points. Both
+// workers and operators use it. If several try at once, only the first one finds the
+// order still pending.
 func Settle(ctx context.Context, tx pgx.Tx, job Job, decision Decision) error {
-	status, reason, err := decision.ending()
+	status, reason, err := decision.orderStatus()
 	if err != nil {
 		return err
 	}
-	// A delivery moves no points, so a busy account cannot make the shop drop a code.
+	// Only a refund locks the account. A delivery moves no points, so it need not wait.
 	var account *point.Account
 	if decision.Outcome != Issued {
 		if account, err = point.Lock(ctx, tx, job.Member); err != nil {
@@ -33,6 +33,8 @@ func Settle(ctx context.Context, tx pgx.Tx, job Job, decision Decision) error {
 		account.Actor = decision.Operator
 	}
 
+	// An operator may refund only before the first attempt or after the last request for
+	// the voucher. The last response may quote the code, so a delivery hides it there.
 	var productID string
 	var price int64
 	err = tx.QueryRow(ctx, `/* settle the order */
@@ -40,10 +42,11 @@ func Settle(ctx context.Context, tx pgx.Tx, job Job, decision Decision) error {
 		SET status = $3, cancel_reason = nullif($4, ''), voucher_code = nullif($5, ''),
 		    settled_by = nullif($6, ''), settle_note = nullif($7, ''),
 		    last_answer = CASE WHEN $5 = '' THEN last_answer ELSE coalesce(nullif($8, ''), replace(last_answer, $5, '`+hidden+`')) END
-		WHERE member_id = $1 AND id = $2 AND status = 'pending' AND ($4 <> 'operator' OR `+doneAsking+`)
+		WHERE member_id = $1 AND id = $2 AND status = 'pending'
+		  AND ($4 <> 'operator' OR `+neverAsked+` OR `+doneAsking+`)
 		RETURNING product_id, unit_price`,
 		job.Member, job.OrderID, status, reason, decision.Code,
-		decision.Operator, withoutCode(decision.Note, decision.Code), decision.Answer).Scan(&productID, &price)
+		decision.Operator, hideCode(decision.Note, decision.Code), decision.Summary).Scan(&productID, &price)
 
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
@@ -59,8 +62,8 @@ func Settle(ctx context.Context, tx pgx.Tx, job Job, decision Decision) error {
 	return product.Restock(ctx, tx, productID, 1)
 }
 
-// ending returns the order's status and cancel_reason after the decision.
-func (d Decision) ending() (status, reason string, err error) {
+// orderStatus returns the status and the cancel_reason that the decision gives an order.
+func (d Decision) orderStatus() (status, reason string, err error) {
 	switch {
 	case d.Outcome == Issued:
 		return "delivered", "", nil
@@ -71,14 +74,14 @@ func (d Decision) ending() (status, reason string, err error) {
 	case d.Outcome == Voided:
 		return "cancelled", "supplier_unavailable", nil
 	}
-	return "", "", errors.New("an unknown outcome settles nothing")
+	return "", "", errors.New("an unknown outcome cannot settle an order")
 }
 
-// settle is the worker's [Settle], in a transaction of its own.
+// settle runs [Settle] for the worker, in a transaction of its own.
 func (w *Worker) settle(ctx context.Context, job Job, decision Decision) error {
 	err := database.Transact(ctx, w.pool, func(tx pgx.Tx) error {
-		// A refund gives way to a busy account or product, and is tried again later.
-		// If it waited, a few of them would hold all of the worker's connections.
+		// A few refunds that wait for a locked account or product could hold all of the
+		// worker's connections. So a refund fails quickly, and a later attempt repeats it.
 		if decision.Outcome != Issued {
 			if _, err := tx.Exec(ctx, `/* limit the wait for locks */ SET LOCAL lock_timeout = '50ms'`); err != nil {
 				return err
@@ -88,34 +91,30 @@ func (w *Worker) settle(ctx context.Context, job Job, decision Decision) error {
 	})
 	switch {
 	case err == nil:
-		status, reason, _ := decision.ending()
+		status, reason, _ := decision.orderStatus()
 		w.config.Log.InfoContext(ctx, "voucher order ended", "order_id", job.OrderID, "status", status, "cancel_reason", reason)
 	case errors.Is(err, ErrNotSettled) && decision.Outcome == Issued:
-		return w.reportIfRefunded(ctx, job)
+		return w.checkLateCode(ctx, job, decision.Code)
 	case errors.Is(err, ErrNotSettled):
 		return nil
 	}
 	return err
 }
 
-// reportIfRefunded is for a code that came after its order had ended. If the order
-// was refunded, an operator or the supplier was wrong, and only a person can act.
-func (w *Worker) reportIfRefunded(ctx context.Context, job Job) error {
-	var refunded bool
-	err := w.pool.QueryRow(ctx, `/* read the order */ SELECT status = 'cancelled' FROM orders WHERE member_id = $1 AND id = $2`,
-		job.Member, job.OrderID).Scan(&refunded)
-	if refunded {
+// checkLateCode handles a code that arrives after its order has ended. Usually another
+// attempt has delivered the same code. If not, an operator or the supplier made a
+// mistake. Only a person can correct that, so the worker logs an error.
+func (w *Worker) checkLateCode(ctx context.Context, job Job, code string) error {
+	var delivered *string
+	err := w.pool.QueryRow(ctx, `/* read the order */ SELECT voucher_code FROM orders WHERE member_id = $1 AND id = $2`,
+		job.Member, job.OrderID).Scan(&delivered)
+	switch {
+	case err != nil:
+		return fmt.Errorf("read the order: %w", err)
+	case delivered == nil:
 		w.config.Log.ErrorContext(ctx, "the supplier issued a voucher for a refunded order", "order_id", job.OrderID)
+	case *delivered != code:
+		w.config.Log.ErrorContext(ctx, "the supplier's code differs from the code that was delivered", "order_id", job.OrderID)
 	}
-	return err
-}
-
-// hidden takes the place of a code in text that operators can read.
-const hidden = "[hidden]"
-
-func withoutCode(text, code string) string {
-	if code == "" {
-		return text
-	}
-	return strings.ReplaceAll(text, code, hidden)
+	return nil
 }

@@ -1,5 +1,7 @@
 package voucher
 
+// This file and response.go hold the supplier's protocol. Adapt them to your supplier.
+
 import (
 	"bytes"
 	"context"
@@ -13,40 +15,38 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// This file and answer.go speak the supplier's protocol. Replace them for a real supplier.
-
-// Outcome is what one call to the supplier established.
+// Outcome is what the shop has learned from one call to the supplier.
 type Outcome string
 
-// The outcomes. Every answer that is not plainly one of the first three is Unknown.
+// The outcome is Unknown unless the response clearly means one of the other three.
 const (
-	Issued  Outcome = "issued"  // now or before
-	Refused Outcome = "refused" // for good
-	Voided  Outcome = "void"    // none was issued, and none will be
+	Issued  Outcome = "issued"  // The voucher exists.
+	Refused Outcome = "refused" // The supplier said no to this request.
+	Voided  Outcome = "void"    // No voucher exists, and the supplier promises never to issue it.
 	Unknown Outcome = "unknown"
 )
 
 // Decision is the result of one call, or what the supplier has told an operator.
 type Decision struct {
 	Outcome Outcome
-	Code    string // if Issued. It is money: keep it out of logs and errors
-	Answer  string // the call's answer in a few words, for operators
+	Code    string // The voucher's code is worth money, so keep it out of logs and errors.
+	Summary string // Operators see this one-line summary of the response.
 
-	Operator, Note string // who asked the supplier in person, and what it confirmed
+	Operator, Note string // These are set only if an operator settles the order.
 }
 
-// Supplier is the shop's client for the supplier.
+// Supplier is the shop's HTTP client for the supplier.
 type Supplier struct {
 	url, token string
 	client     *http.Client
 }
 
-// NewSupplier returns a client whose calls take at most timeout each.
+// NewSupplier returns a client that gives up on a call after timeout.
 func NewSupplier(url, token string, timeout time.Duration) *Supplier {
 	return &Supplier{url: strings.TrimRight(url, "/"), token: token, client: &http.Client{
 		Transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: maxCalls, IdleConnTimeout: time.Minute,
-			// All calls share one HTTP/2 connection, so one that goes silent must be dropped.
+			Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: maxSlots, IdleConnTimeout: time.Minute,
+			// With HTTP/2, all calls share one connection. Pings detect when it is dead.
 			HTTP2: &http.HTTP2Config{SendPingTimeout: timeout, PingTimeout: timeout},
 		},
 		Timeout:       timeout,
@@ -54,64 +54,61 @@ func NewSupplier(url, token string, timeout time.Duration) *Supplier {
 	}}
 }
 
-// Issue asks for the voucher with this reference. It returns an error exactly
-// when the outcome is [Unknown].
+// Issue asks for the voucher with this reference. If the outcome is [Unknown], it
+// also returns an error that says why.
 func (s *Supplier) Issue(ctx context.Context, reference, sku string) (Decision, error) {
-	a, err := s.post(ctx, "/vouchers", reference, map[string]string{"reference": reference, "sku": sku})
+	r := s.post(ctx, "/vouchers", reference, map[string]string{"reference": reference, "sku": sku})
 	switch {
-	case err != nil:
-		return Decision{Outcome: Unknown, Answer: "issue: " + err.Error()}, err
-	case a.status == http.StatusOK || a.status == http.StatusCreated:
-		return a.issued("issue")
-	case a.status == http.StatusUnprocessableEntity && a.reason != "":
-		return Decision{Outcome: Refused, Answer: a.summary("issue")}, nil
+	case r.status == http.StatusOK || r.status == http.StatusCreated:
+		return r.decide("issue", Issued)
+	case r.status == http.StatusUnprocessableEntity && r.reason != "":
+		return r.decide("issue", Refused)
 	}
-	return Decision{Outcome: Unknown, Answer: a.summary("issue")}, a.undecided
+	return r.decide("issue", Unknown)
 }
 
-// Void asks the supplier never to issue this reference, unless it already has.
+// Void asks the supplier never to issue the voucher with this reference. If the
+// supplier has already issued it, the response holds the code.
 func (s *Supplier) Void(ctx context.Context, reference string) (Decision, error) {
-	a, err := s.post(ctx, "/vouchers/"+reference+"/void", "void-"+reference, struct{}{})
+	r := s.post(ctx, "/vouchers/"+reference+"/void", "void-"+reference, struct{}{})
 	switch {
-	case err != nil:
-		return Decision{Outcome: Unknown, Answer: "void: " + err.Error()}, err
-	case a.status == http.StatusOK && a.state == "issued":
-		return a.issued("void")
-	case a.status == http.StatusOK && a.state == "void":
-		return Decision{Outcome: Voided, Answer: a.summary("void")}, nil
+	case r.status == http.StatusOK && r.state == "issued":
+		return r.decide("void", Issued)
+	case r.status == http.StatusOK && r.state == "void":
+		return r.decide("void", Voided)
 	}
-	return Decision{Outcome: Unknown, Answer: a.summary("void")}, a.undecided
+	return r.decide("void", Unknown)
 }
 
-func (s *Supplier) post(ctx context.Context, path, key string, body any) (answer, error) {
+func (s *Supplier) post(ctx context.Context, path, key string, body any) response {
 	encoded, err := json.Marshal(body)
 	if err != nil {
-		return answer{}, err
+		return response{err: err}
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url+path, bytes.NewReader(encoded))
 	if err != nil {
-		return answer{}, err
+		return response{err: err}
 	}
 	request.Header.Set("Authorization", "Bearer "+s.token)
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Idempotency-Key", key)
-	// If a connection breaks, net/http resends a request with that header by itself,
-	// unless it cannot get the body again. It would be a try that nobody has counted.
+	// When a connection breaks, net/http may resend a request that has this header. The
+	// shop would not count that attempt. Without GetBody, net/http cannot resend.
 	request.GetBody = nil
 
-	response, err := s.client.Do(request)
+	received, err := s.client.Do(request)
 	if err != nil {
-		return answer{}, withoutAnswer(err)
+		return response{err: safeToLog(err)}
 	}
-	defer response.Body.Close()
-	a := readAnswer(response)
-	a.sent = string(encoded)
-	return a, nil
+	defer received.Body.Close()
+	r := readResponse(received)
+	r.requestBody = string(encoded)
+	return r
 }
 
-// withoutAnswer returns an error that is safe to log and to show. net/http quotes
-// an answer that it cannot parse, and that may hold a code.
-func withoutAnswer(err error) error {
+// safeToLog returns an error that cannot contain a voucher's code. The original
+// error might, because net/http quotes a response that it cannot parse.
+func safeToLog(err error) error {
 	if network, ok := errors.AsType[*net.OpError](err); ok {
 		return network
 	}
@@ -119,7 +116,7 @@ func withoutAnswer(err error) error {
 		return certificate
 	}
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
-		return errors.New("no answer in time")
+		return errors.New("no response in time")
 	}
-	return errors.New("the connection broke, or the answer was not valid HTTP")
+	return errors.New("the connection broke, or the response was not valid HTTP")
 }

@@ -1,11 +1,14 @@
 // Package voucher gets the code for a pending order from an outside supplier.
 //
-// That call cannot be rolled back, so it is made outside every transaction, and
-// repeated under one reference until the supplier gives a decision. Points go back
-// only on the supplier's word that no voucher exists and none ever will. If the
-// shop cannot get that word, an operator does.
+// A rollback cannot undo a call to the supplier, so the call is made outside every
+// transaction. If the outcome is unknown, the shop calls again. Every call carries
+// the order's reference, which the supplier uses as an idempotency key.
 //
-// Start at [Worker.Fulfil].
+// The shop refunds an order only when it knows that no voucher exists and that none
+// will be issued later. To be sure of that, it can ask the supplier for a void: a
+// promise never to issue the voucher.
+//
+// Start at [Worker.Fulfil]. docs/outside-calls.md explains the design.
 package voucher
 
 import (
@@ -14,44 +17,50 @@ import (
 	"fmt"
 )
 
-// errNeedsVoid means that a refusal came after another try, whose result is unknown.
+// A Job names a pending order. There is no table of jobs: the order's own row says
+// that there is work to do.
+type Job struct{ Member, OrderID string }
+
 var errNeedsVoid = errors.New("the supplier refused a repeated request, so only a void can end the order")
 
-// Fulfil makes one try to settle an order. An error means that the outcome is
-// unknown: the points stay debited, and the job runs again. It may run any number
-// of times, even at once, because the supplier's first decision stands for ever.
+// Fulfil makes one attempt to deliver or refund an order. After an error, the points
+// stay debited, and the worker makes another attempt later. Attempts may even
+// overlap, because the supplier issues at most one voucher for a reference.
 func (w *Worker) Fulfil(ctx context.Context, job Job) error {
-	// The note of the try is committed before the call, and says when the call ends.
-	call, hangUp := context.WithTimeout(ctx, w.callLimit())
-	defer hangUp()
-	try, err := w.noteTry(ctx, job)
-	if err != nil || !try.pending {
+	// 1. Record the attempt, with the time by which its call will have ended. After
+	// that time, an operator may refund the order. If this server froze and made its
+	// call later, it would buy a voucher for a refunded order. The deadline prevents that.
+	callCtx, cancel := context.WithTimeout(ctx, w.callLimit())
+	defer cancel()
+	attempt, err := w.recordAttempt(ctx, job)
+	if err != nil || !attempt.pending {
 		return err
 	}
 
-	// No connection is held during the call.
+	// 2. Call the supplier. The worker holds no database connection during the call.
 	var decision Decision
 	switch {
-	case try.refusal == final: // an earlier try heard it, and could not refund
+	case attempt.refusal == finalRefusal: // An earlier attempt was refused, but its refund failed.
 		return w.settle(ctx, job, Decision{Outcome: Refused})
-	case try.asking:
-		decision, err = w.supplier.Issue(call, try.reference, try.sku)
-	default: // to give up without asking would leave a delayed copy free to land later
-		decision, err = w.supplier.Void(call, try.reference)
+	case attempt.asking:
+		decision, err = w.supplier.Issue(callCtx, attempt.reference, attempt.sku)
+	default: // A refund is not safe yet, because an earlier request may still reach the supplier.
+		decision, err = w.supplier.Void(callCtx, attempt.reference)
 	}
 	w.config.Observe(decision.Outcome)
+
+	// 3. Save the result. If it is certain, end the order.
 	if decision.Outcome == Issued {
 		return w.settle(ctx, job, decision)
 	}
-
-	refusal, noteErr := w.noteAnswer(ctx, job, try, decision)
+	refusal, recordErr := w.recordResponse(ctx, job, attempt, decision)
 	switch {
-	case err != nil || noteErr != nil:
-		return fmt.Errorf("ask the supplier about %s: %w", try.reference, errors.Join(err, noteErr))
-	case decision.Outcome == Refused && refusal != final:
-		return errNeedsVoid // "no" may only mean "I have seen this reference before"
-	case refusal != none:
-		decision.Outcome = Refused // a void that follows a refusal confirms it
+	case err != nil || recordErr != nil:
+		return fmt.Errorf("ask the supplier about %s: %w", attempt.reference, errors.Join(err, recordErr))
+	case decision.Outcome == Refused && refusal != finalRefusal:
+		return errNeedsVoid // The refusal may only mean "I have seen this reference before".
+	case refusal != notRefused:
+		decision.Outcome = Refused // The void has confirmed an earlier refusal.
 	}
 	return w.settle(ctx, job, decision)
 }

@@ -3,145 +3,159 @@ package voucher
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
 	"example.com/pointshop/internal/database"
-	"example.com/pointshop/internal/problem"
 )
 
-const pollInterval = 250 * time.Millisecond
-
-// A shutdown is given 4 s even with the shortest REQUEST_TIMEOUT, and these fit in it.
 const (
-	finishCalls = 2 * time.Second        // then open calls are dropped, and made again later
-	stopLimit   = 3 * time.Second        // River waits far longer for a database that is frozen
-	closeLimit  = 500 * time.Millisecond // and holds its connections meanwhile
+	pollInterval    = 250 * time.Millisecond
+	databaseTimeout = 10 * time.Second
+
+	// A server may have only four seconds to shut down. These limits fit in that time.
+	cancelAttemptsAfter = 2 * time.Second
+	stopLimit           = 3 * time.Second
+	closeLimit          = 500 * time.Millisecond
 )
 
-// Config says how to reach the supplier.
+// Config holds the worker's settings.
 type Config struct {
 	URL, Token string
-	Timeout    time.Duration // of one call
-	Patience   time.Duration // from an order's first try to its first void
-	Rate       float64       // the most calls a second; 0 means no limit
+	Timeout    time.Duration // The timeout of one call.
+	Patience   time.Duration // The length of the retry period.
+	Rate       float64       // The most calls per second, or 0 for no limit.
 
-	Log, RiverLog *slog.Logger
-	Observe       func(Outcome) // is told of each call
+	Log     *slog.Logger
+	Observe func(Outcome) // The worker calls this after each call to the supplier.
 }
 
-// Job names a pending order. It is stored as JSON in River's table.
-type Job struct {
-	Member  string `json:"member_id"`
-	OrderID string `json:"order_id"`
-}
-
-// Kind is the job's stored name.
-func (Job) Kind() string { return "voucher" }
-
-// insertJobs, followed by some orders, writes a job for each. A try uses up no
-// attempt, since [Worker.Work] never fails.
-const insertJobs = `
-	INSERT INTO river_job (kind, args, max_attempts)
-	SELECT 'voucher', jsonb_build_object('member_id', member_id, 'order_id', id), 25 FROM `
-
-// Worker runs the jobs, on River. A shop with no supplier has a nil Worker.
+// Worker finds the pending orders that are due, and runs [Worker.Fulfil] for each one.
+// Any number of servers can run a worker on the same database.
 type Worker struct {
-	river.WorkerDefaults[Job]
-
 	config   Config
 	supplier *Supplier
-	turns    *turns
 	pool     *pgxpool.Pool
-	jobs     *river.Client[pgx.Tx]
+	slots    slots
+	wake     chan struct{}
+	running  sync.WaitGroup
 }
 
-// NewWorker returns a worker that has not started. It has a small pool of its own
-// beside the shop's, so that a backlog takes no connection from a request.
+// NewWorker returns a worker that has not started. The worker opens a small pool of
+// its own, so that a backlog of vouchers takes no connections away from requests.
 func NewWorker(ctx context.Context, shop *pgxpool.Pool, config Config) (*Worker, error) {
 	pool, err := database.Sibling(ctx, shop, 4)
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{config: config, supplier: NewSupplier(config.URL, config.Token, config.Timeout), turns: newTurns(config), pool: pool}
-	workers := river.NewWorkers()
-	river.AddWorker(workers, w)
-
-	w.jobs, err = river.NewClient(riverpgxv5.New(pool), &river.Config{
-		Workers: workers,
-		Queues:  map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 2 * maxCalls}}, // some only learn that they must wait
-		Logger:  config.RiverLog,
-
-		PollOnly:          true, // LISTEN does not survive PgBouncer
-		FetchPollInterval: pollInterval,
-		JobTimeout:        w.jobLimit(),
-		SoftStopTimeout:   finishCalls,
-		ReindexerSchedule: river.NeverSchedule(), // only the owner of the tables may reindex
-
-		// By default River discards jobs of a kind that it does not know, both when it
-		// fetches and when it rescues. replaceLostJobs rescues the shop's own.
-		FetchOnlyKnownKinds:  true,
-		RescueStuckJobsAfter: 100 * 365 * 24 * time.Hour,
-	})
-	return w, err
+	return &Worker{
+		config: config, supplier: NewSupplier(config.URL, config.Token, config.Timeout), pool: pool,
+		slots: slots{bySKU: map[string]int{}}, wake: make(chan struct{}, 1),
+	}, nil
 }
 
-// jobLimit covers the wait for the rate, the call, and the transactions around it.
-func (w *Worker) jobLimit() time.Duration {
-	return w.turns.longest + w.config.Timeout + 10*time.Second
-}
-
-// Enqueue writes the job for a pending order. tx is the order's own transaction,
-// so there is never an order without its job, nor a job without its order.
-func (w *Worker) Enqueue(ctx context.Context, tx pgx.Tx, member, orderID string) error {
-	if w == nil {
-		return problem.NoSupplier.New("This shop has no supplier to issue the voucher, so nothing was ordered.")
-	}
-	// River's InsertTx may add a NOTIFY, for which nobody here listens.
-	if _, err := tx.Exec(ctx, `/* insert the job */ `+insertJobs+`(VALUES ($1::text, $2::text)) AS orders (member_id, id)`, member, orderID); err != nil {
-		return fmt.Errorf("write the voucher's job: %w", err)
-	}
-	return nil
-}
-
-// Run works until ctx ends.
-func (w *Worker) Run(ctx context.Context) error {
-	failed, stopped := make(chan error, 1), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		if err := w.jobs.Start(ctx); err != nil && ctx.Err() == nil {
-			failed <- fmt.Errorf("cannot start the voucher worker: %w", err)
-			return
-		}
-		w.watchJobs(ctx)
-		<-w.jobs.Stopped()
-	}()
+// Wake makes the worker look for due orders now. This only saves time: without it, the
+// next poll would find them.
+func (w *Worker) Wake() {
 	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
+	case w.wake <- struct{}{}:
+	default: // A wake-up is already waiting.
 	}
-	if !endsWithin(stopLimit, func() { <-stopped }) {
-		w.config.Log.Warn("the voucher worker is still waiting for the database; its jobs will run again")
-	}
-	return nil
 }
 
-// Close closes the worker's pool.
-func (w *Worker) Close() { endsWithin(closeLimit, w.pool.Close) }
+// Run works until ctx ends. Running attempts then get a short time to finish. If one
+// is cancelled, another server repeats it, or this server does after its restart.
+func (w *Worker) Run(ctx context.Context) {
+	workCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	w.running.Go(func() {
+		for ctx.Err() == nil {
+			if w.startDueOrders(workCtx) > 0 {
+				continue // More orders may be due.
+			}
+			select {
+			case <-w.wake:
+			case <-time.After(pollInterval):
+			case <-ctx.Done():
+			}
+		}
+	})
+	if w.config.Rate > 0 {
+		w.running.Go(func() { w.extendRetryPeriods(ctx) })
+	}
 
-func endsWithin(limit time.Duration, wait func()) bool {
-	ctx, done := context.WithTimeout(context.Background(), limit)
-	go func() {
-		defer done()
-		wait()
-	}()
 	<-ctx.Done()
-	return errors.Is(ctx.Err(), context.Canceled)
+	time.AfterFunc(cancelAttemptsAfter, cancel)
+	if !returnsWithin(stopLimit, w.running.Wait) {
+		w.config.Log.Warn("the voucher worker is still waiting for the database; its orders will become due again")
+	}
+}
+
+// startDueOrders starts an attempt for as many due orders as the free slots and the
+// rate allow. It returns how many it started.
+func (w *Worker) startDueOrders(ctx context.Context) int {
+	limit, skip := w.slots.available()
+	var gap time.Duration // The time between two calls.
+	if w.config.Rate > 0 {
+		gap = time.Duration(float64(time.Second) / w.config.Rate)
+		limit = min(limit, 1+int(pollInterval/gap)) // Take only orders that can start soon.
+	}
+	due, err := w.takeDue(ctx, limit, skip)
+	if err != nil {
+		w.config.Log.WarnContext(ctx, "cannot look for pending vouchers", "error", err.Error())
+		return 0
+	}
+	for _, order := range due {
+		w.slots.add(order.SKU, 1)
+		w.running.Go(func() {
+			w.runAttempt(ctx, order)
+			w.slots.add(order.SKU, -1)
+			w.Wake() // Another order may be waiting for this slot.
+		})
+		sleep(ctx, gap)
+	}
+	return len(due)
+}
+
+// attemptLimit is the longest time for one attempt: the call, and the transactions around it.
+func (w *Worker) attemptLimit() time.Duration { return w.config.Timeout + databaseTimeout }
+
+// runAttempt makes one attempt. If that fails, it schedules the next one.
+func (w *Worker) runAttempt(ctx context.Context, order dueOrder) {
+	ctx, cancel := context.WithTimeout(ctx, w.attemptLimit())
+	defer cancel()
+	start := time.Now()
+	err := w.Fulfil(ctx, order.Job)
+	if err == nil {
+		return
+	}
+	// If reschedule fails too, the order becomes due at the time that takeDue has set.
+	wait := backoff(err, order.EarlierAttempts, order.RetryPeriodLeft-time.Since(start))
+	err = errors.Join(err, w.reschedule(context.WithoutCancel(ctx), order.Job, wait))
+	w.config.Log.WarnContext(ctx, "voucher still pending", "order_id", order.OrderID, "error", err.Error(), "next_try_in", wait.String())
+}
+
+// Close closes the worker's pool. It does not wait long for a database that is frozen.
+func (w *Worker) Close() { returnsWithin(closeLimit, w.pool.Close) }
+
+// returnsWithin calls f, and waits for it no longer than limit.
+func returnsWithin(limit time.Duration, f func()) bool {
+	ctx, returned := context.WithCancel(context.Background())
+	go func() {
+		defer returned()
+		f()
+	}()
+	return !sleep(ctx, limit)
+}
+
+// sleep waits for d. It returns false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }

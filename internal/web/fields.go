@@ -138,7 +138,7 @@ func (in *Input) NewMemberID(name string) string {
 
 // Choice returns a query parameter that is one of choices, or "" if absent.
 func (in *Input) Choice(name string, choices []string) string {
-	value := in.param(name)
+	value := in.filter(name)
 	if value != "" && !slices.Contains(choices, value) {
 		in.reject(name, "must be one of "+strings.Join(choices, ", "))
 	}

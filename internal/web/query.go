@@ -7,9 +7,22 @@ import (
 	"example.com/pointshop/internal/ident"
 )
 
-// QueryID returns a query parameter that holds an id, or "" if absent.
+// filter returns a query parameter that narrows a list, or "" if it was not sent.
+//
+// An empty filter is a 400. It usually comes from an unset variable, and to ignore it
+// would list everything. The paging parameters are not filters, so a client may still
+// ask for the first page with an empty cursor.
+func (in *Input) filter(name string) string {
+	value := in.param(name)
+	if value == "" && in.query.Has(name) {
+		in.reject(name, "must not be empty; leave it out to list without this filter")
+	}
+	return value
+}
+
+// QueryID returns a query parameter that holds an id, or "" if it was not sent.
 func (in *Input) QueryID(name string) string {
-	sent := in.param(name)
+	sent := in.filter(name)
 	id := strings.TrimSpace(sent)
 	if sent != "" && !ident.Valid(id) {
 		in.reject(name, "must be "+ident.Rule)
@@ -17,17 +30,17 @@ func (in *Input) QueryID(name string) string {
 	return id
 }
 
-// Period returns the query parameters since and until, each nil if absent.
+// Period returns the query parameters since and until. Each is nil if it was not sent.
 func (in *Input) Period() (since, until *time.Time) {
 	since, until = in.instant("since"), in.instant("until")
 	if since != nil && until != nil && !until.After(*since) {
-		in.reject("until", "must be later than since; it is not part of the period, so for one day give the next day")
+		in.reject("until", "must be later than since; the period ends just before until, so to list one day, set until to the next day")
 	}
 	return since, until
 }
 
 func (in *Input) instant(name string) *time.Time {
-	text := in.param(name)
+	text := in.filter(name)
 	if text == "" {
 		return nil
 	}

@@ -12,16 +12,16 @@ import (
 	"example.com/pointshop/internal/voucher"
 )
 
-// A voucherDesign is one way to call the supplier. DO NOT COPY any but "ours".
+// A voucherDesign is one way to call the supplier. Only "ours" is correct, so DO NOT COPY the others.
 type voucherDesign struct {
 	name string
 
-	// queued means that the order commits first, and each try is a run of its job.
-	// Otherwise each try is the client's request.
-	queued bool
+	// If commitsFirst is true, the order commits first, and a worker makes the attempts.
+	// Otherwise each attempt is a request from the client.
+	commitsFirst bool
 
-	// try is repeated until it returns nil.
-	try func(*voucherTrial, context.Context) error
+	// The trial repeats attempt if it returns an error.
+	attempt func(*voucherTrial, context.Context) error
 }
 
 var voucherDesigns = []voucherDesign{
@@ -47,7 +47,7 @@ func (t *voucherTrial) callInTransaction(ctx context.Context) error {
 	})
 }
 
-// newReference makes the mistake of a client that makes a new key for each try.
+// newReference makes the mistake of a client that makes a new key for each attempt.
 func (t *voucherTrial) newReference(ctx context.Context) error {
 	decision, err := t.client.Issue(ctx, rand.Text(), labSKU)
 	if err != nil {
@@ -56,7 +56,7 @@ func (t *voucherTrial) newReference(ctx context.Context) error {
 	return t.settle(ctx, decision)
 }
 
-// refundOnTimeout takes "no answer" for "no voucher".
+// refundOnTimeout assumes that no response means no voucher.
 func (t *voucherTrial) refundOnTimeout(ctx context.Context) error {
 	decision, err := t.client.Issue(ctx, t.reference, labSKU)
 	if err != nil {
@@ -65,32 +65,32 @@ func (t *voucherTrial) refundOnTimeout(ctx context.Context) error {
 	return t.settle(ctx, decision)
 }
 
-// fulfil runs the shop's real worker, pointed at this trial's supplier.
+// fulfil runs the shop's real worker against this trial's supplier.
 func (t *voucherTrial) fulfil(ctx context.Context) error {
-	return t.withWorker(func(worker *voucher.Worker) error { return worker.Fulfil(ctx, t.job) })
+	worker, err := voucher.NewWorker(t.ctx, t.pool, t.config)
+	if err != nil {
+		return err
+	}
+	defer worker.Close()
+	return worker.Fulfil(ctx, t.job)
 }
 
-// placeWithJob commits the order and its job, as the shop's route does.
-func (t *voucherTrial) placeWithJob(ctx context.Context) error {
+// commitOrder commits the pending order before any call, as the shop's route does.
+func (t *voucherTrial) commitOrder(ctx context.Context) error {
 	return pgx.BeginTxFunc(ctx, t.pool, readCommitted, func(tx pgx.Tx) error {
 		if err := t.place(ctx, tx); err != nil {
 			return err
 		}
-		err := t.withWorker(func(worker *voucher.Worker) error { return worker.Enqueue(ctx, tx, t.job.Member, t.job.OrderID) })
-		if err != nil {
-			return err
-		}
-		// The trial makes the tries itself, so the shop's worker must wait until the
-		// run is over. It then finds the order settled, or settles it if the run died.
-		_, err = tx.Exec(trace.Off(ctx), `UPDATE river_job SET scheduled_at = now() + $2 WHERE args @> jsonb_build_object('order_id', $1::text)`,
-			t.job.OrderID, 2*timeout)
+		// The trial makes the attempts itself, so the shop's worker must leave the order
+		// alone for now. If the trial dies, the worker settles the order later.
+		_, err := tx.Exec(trace.Off(ctx), `UPDATE orders SET next_try_at = now() + $3::interval WHERE member_id = $1 AND id = $2`,
+			t.job.Member, t.job.OrderID, 2*timeout)
 		return err
 	})
 }
 
 func (t *voucherTrial) place(ctx context.Context, tx pgx.Tx) error {
-	noJob := func(context.Context, pgx.Tx, string, string) error { return nil }
-	placed, err := order.Place(ctx, tx, order.Request{Member: t.member, ProductID: t.voucherID(), Quantity: 1}, noJob)
+	placed, err := order.Place(ctx, tx, order.Request{Member: t.member, ProductID: t.voucherID(), Quantity: 1})
 	if err != nil {
 		return err
 	}
@@ -101,13 +101,4 @@ func (t *voucherTrial) place(ctx context.Context, tx pgx.Tx) error {
 
 func (t *voucherTrial) settle(ctx context.Context, decision voucher.Decision) error {
 	return database.Transact(ctx, t.pool, func(tx pgx.Tx) error { return voucher.Settle(ctx, tx, t.job, decision) })
-}
-
-func (t *voucherTrial) withWorker(use func(*voucher.Worker) error) error {
-	worker, err := voucher.NewWorker(t.ctx, t.pool, t.config)
-	if err != nil {
-		return err
-	}
-	defer worker.Close()
-	return use(worker)
 }

@@ -18,7 +18,7 @@ import (
 
 const labSKU = "demo-comparison"
 
-// A voucherMishap strikes the first call to the supplier.
+// A voucherMishap is something that goes wrong with the first call to the supplier.
 type voucherMishap struct {
 	name, story, staged string
 
@@ -28,12 +28,12 @@ type voucherMishap struct {
 
 var voucherMishaps = []voucherMishap{
 	{
-		"lost_answer", "The supplier issues the voucher, but its answer is lost.",
-		"The first answer is replaced by a 502.", supplier.LoseAnswer, 0,
+		"lost_answer", "The supplier issues the voucher, but its response is lost.",
+		"The first response is replaced by a 502.", supplier.LoseAnswer, 0,
 	},
 	{
 		"crash_after_call", "The supplier issues the voucher, and the shop crashes before it saves the code.",
-		"No process dies: after its call, the first try sends nothing more.", supplier.None, trace.AfterCall,
+		"No process really dies. The first attempt just sends nothing more after its call.", supplier.None, trace.AfterCall,
 	},
 	{
 		"refusal", "The supplier refuses, because the voucher is sold out.",
@@ -41,21 +41,21 @@ var voucherMishaps = []voucherMishap{
 	},
 	{
 		"late_request", "The request is delayed for longer than the shop will wait, and then reaches the supplier.",
-		"The first call gets a 504, the shop's waiting time is cut to nothing, and the request is delivered last.", supplier.Late, 0,
+		"The first call gets a 504. The shop's retry period is set to zero, and the delayed request is delivered last.", supplier.Late, 0,
 	},
 }
 
 type voucherCell struct {
-	Vouchers    int          `json:"vouchers"`     // in the supplier's books
-	PointsSpent int64        `json:"points_spent"` // less refunds
-	Verdict     string       `json:"verdict"`      // right or wrong
+	Vouchers    int          `json:"vouchers"`     // These are counted in the supplier's database.
+	PointsSpent int64        `json:"points_spent"` // Refunds are subtracted.
+	Verdict     string       `json:"verdict"`      // This is "right" or "wrong".
 	Why         string       `json:"why"`
-	Copies      []string     `json:"copies"` // the name of each lane
+	Copies      []string     `json:"copies"` // These are the names of the lanes.
 	Steps       []trace.Step `json:"steps"`
 }
 
 // compareVouchers plays every voucher mishap against every way to call the supplier.
-// It has a supplier of its own, which no visitor's switch can reach.
+// It has a supplier of its own, so the switches on the page do not affect it.
 func compareVouchers(l *lab, _ bool, report func(any) error) error {
 	token := rand.Text()
 	service, err := supplier.Open(l.ctx, l.pool, token)
@@ -81,8 +81,8 @@ func compareVouchers(l *lab, _ bool, report func(any) error) error {
 	return nil
 }
 
-// A voucherTrial buys one voucher for a fresh member. It is also the network
-// between the shop and the supplier, where it notes each call.
+// A voucherTrial buys one voucher for a fresh member. It also plays the network
+// between the shop and the supplier, and records each call.
 type voucherTrial struct {
 	*lab
 	design   voucherDesign
@@ -93,12 +93,12 @@ type voucherTrial struct {
 	client   *voucher.Supplier
 
 	job       voucher.Job
-	reference string // the order's own
+	reference string // This is the order's own reference.
 	trace     trace.Trace
 
 	mu         sync.Mutex
 	copies     []string
-	references []string // all that the supplier was asked about
+	references []string // These are all the references that were sent to the supplier.
 	delayed    *http.Request
 }
 
@@ -109,20 +109,20 @@ func (t *voucherTrial) play(token string) {
 	quiet := slog.New(slog.DiscardHandler)
 	t.config = voucher.Config{
 		URL: network.URL, Token: token, Timeout: timeout, Patience: time.Hour,
-		Log: quiet, RiverLog: quiet, Observe: func(voucher.Outcome) {},
+		Log: quiet, Observe: func(voucher.Outcome) {},
 	}
 	if t.mishap.supplier == supplier.Late {
-		t.config.Patience = 0 // the second try is a void
+		t.config.Patience = 0 // The second attempt then asks for a void.
 	}
 	t.grant(t.member, "welcome")
 
 	first, second := "Order", "The client's resend"
-	if t.design.queued {
-		t.check(t.placeWithJob(t.newLane("Order", 0).In(t.ctx)))
-		first, second = "The job's first try", "The job's second try"
+	if t.design.commitsFirst {
+		t.check(t.commitOrder(t.newLane("Order", 0).In(t.ctx)))
+		first, second = "The worker's first attempt", "The worker's second attempt"
 	}
-	if t.design.try(t, t.newLane(first, t.mishap.crash).In(t.ctx)) != nil {
-		t.check(t.design.try(t, t.newLane(second, 0).In(t.ctx)))
+	if t.design.attempt(t, t.newLane(first, t.mishap.crash).In(t.ctx)) != nil {
+		t.check(t.design.attempt(t, t.newLane(second, 0).In(t.ctx)))
 	}
 
 	t.mu.Lock()
@@ -152,19 +152,19 @@ func (t *voucherTrial) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case len(t.references) > 0:
 		t.supplier.SetMishap(supplier.None)
-	case t.mishap.supplier == supplier.Late: // the supplier's own delay goes by the clock, and this one by the story
+	case t.mishap.supplier == supplier.Late: // The trial holds the request itself, so that no timer decides the order of events.
 		behind = http.HandlerFunc(t.delay)
 	default:
 		t.supplier.SetMishap(t.mishap.supplier)
 	}
-	answer := proxy.Ask(behind, r)
-	c := supplier.Describe(r, answer)
+	response := proxy.Ask(behind, r)
+	c := supplier.Describe(r, response)
 
 	if !slices.Contains(t.references, c.Reference) {
 		t.references = append(t.references, c.Reference)
 	}
 	t.trace.Lane(len(t.copies)).Add(fmt.Sprintf("%s (reference R%d)", c.Label, 1+slices.Index(t.references, c.Reference)), "", c.Result)
-	proxy.Pass(w, answer)
+	proxy.Pass(w, response)
 }
 
 func (t *voucherTrial) delay(w http.ResponseWriter, r *http.Request) {
@@ -174,7 +174,7 @@ func (t *voucherTrial) delay(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusGatewayTimeout)
 }
 
-// judge compares the supplier's books with the shop's.
+// judge compares the vouchers that the supplier issued with the points that the member spent.
 func (t *voucherTrial) judge() voucherCell {
 	c := voucherCell{Verdict: "wrong", Copies: t.copies, Steps: t.trace.Read()}
 	var delivered int
@@ -188,18 +188,18 @@ func (t *voucherTrial) judge() voucherCell {
 	}
 
 	switch {
-	case c.Vouchers > 1 && !t.design.queued:
-		c.Why = "The rollback undid the order and its reference but not the call, so the resend asked under a new reference, and the shop pays for a voucher that nobody has."
+	case c.Vouchers > 1 && !t.design.commitsFirst:
+		c.Why = "The rollback undid the order and its reference, but not the call. The resend used a new reference, so the shop pays for a voucher that nobody has."
 	case c.Vouchers > 1:
 		c.Why = "The supplier cannot tell that two references mean one order, so the shop pays for a voucher that nobody has."
 	case c.Verdict == "wrong":
-		c.Why = "The points went back although nobody knew the outcome, so the shop pays for a voucher that no points paid for."
+		c.Why = "The shop refunded the points although the outcome was unknown. It now pays for a voucher that nobody bought."
 	case c.Vouchers == 1:
-		c.Why = "The reference was committed before the first call, so the second try asked under the same one and got the same voucher."
+		c.Why = "The reference was committed before the first call, so the second attempt sent the same reference and got the same voucher."
 	case t.delayed != nil:
-		c.Why = "The points went back only after the supplier had promised never to issue this reference, so it refused the late request."
+		c.Why = "The shop refunded the points only after the supplier had promised never to issue this voucher. So the supplier refused the late request."
 	default:
-		c.Why = "A refusal is a decision: no voucher exists, so the points can go back."
+		c.Why = "The supplier refused the only attempt. No voucher exists, so the refund is safe."
 	}
 	return c
 }

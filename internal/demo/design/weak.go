@@ -30,11 +30,12 @@ type weakOrder struct {
 // returns the answer together with the error.
 func (o weakOrder) place(ctx context.Context) (answer web.Response, err error) {
 	err = pgx.BeginTxFunc(ctx, o.pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
-		placed, err := order.Place(ctx, tx, o.request, func(context.Context, pgx.Tx, string, string) error {
-			return problem.Invalid("product_id", "names a voucher, which the weak designs do not sell")
-		})
+		placed, err := order.Place(ctx, tx, o.request)
 		if err != nil {
 			return err
+		}
+		if placed.Status == "pending" {
+			return problem.Invalid("product_id", "names a voucher, which the weak designs do not sell")
 		}
 		answer, err = web.JSON(http.StatusCreated, placed)
 		answer.Location = "/v1/orders/" + placed.ID

@@ -19,31 +19,31 @@ type Call struct {
 	Reference string `json:"-"`
 }
 
-// Describe puts a request to the supplier, and its answer, into words.
-func Describe(r *http.Request, answer *httptest.ResponseRecorder) Call {
+// Describe puts a request to the supplier, and its response, into words.
+func Describe(r *http.Request, response *httptest.ResponseRecorder) Call {
 	reference, void := strings.CutPrefix(r.Header.Get(idempotency.KeyHeader), "void-")
 	c := Call{Label: trace.AskSupplier + " for the voucher", Reference: reference}
 	if void {
 		c.Label = trace.AskSupplier + " never to issue it"
 	}
-	var said struct {
+	var body struct {
 		State  string `json:"state"`
 		Reason string `json:"reason"`
 	}
-	_ = json.Unmarshal(answer.Body.Bytes(), &said) // a failure of the network has no body
+	_ = json.Unmarshal(response.Body.Bytes(), &body) // After a network failure, there is no body.
 
 	switch {
-	case answer.Code == http.StatusBadGateway:
-		c.Result = "unknown: the answer is lost"
-	case answer.Code == http.StatusGatewayTimeout:
-		c.Result = "unknown: no answer in time"
-	case said.Reason != "":
-		c.Result = "refused: " + said.Reason
-	case answer.Code >= http.StatusBadRequest:
-		c.Result = "unknown: " + strings.ToLower(http.StatusText(answer.Code))
-	case said.State == "void":
+	case response.Code == http.StatusBadGateway:
+		c.Result = "unknown: the response is lost"
+	case response.Code == http.StatusGatewayTimeout:
+		c.Result = "unknown: no response in time"
+	case body.Reason != "":
+		c.Result = "refused: " + body.Reason
+	case response.Code >= http.StatusBadRequest:
+		c.Result = "unknown: " + strings.ToLower(http.StatusText(response.Code))
+	case body.State == "void":
 		c.Result = "void: none was issued, and none will be"
-	case answer.Code == http.StatusOK || answer.Header().Get(idempotency.ReplayedHeader) != "":
+	case response.Code == http.StatusOK || response.Header().Get(idempotency.ReplayedHeader) != "":
 		c.Result = "issued before"
 	default:
 		c.Result = "issued"

@@ -13,26 +13,26 @@ import (
 // A Mishap is a way in which the supplier goes wrong.
 type Mishap string
 
-// The mishaps. LoseAnswer and Late strike the first copy of each request.
+// The mishaps. LoseAnswer and Late affect only the first copy of each request.
 const (
 	None       Mishap = "none"
-	LoseAnswer Mishap = "lose_answer" // the request runs, and the caller gets a 502
-	Refuse     Mishap = "refuse"      // new references are refused
-	Down       Mishap = "down"        // every request gets a 503
-	Late       Mishap = "late"        // the caller gets a 504, and the request lands afterwards
-	Silent     Mishap = "silent"      // the caller gets a 504, and the request never lands. A void does
+	LoseAnswer Mishap = "lose_answer" // The request runs, and the caller gets a 502.
+	Refuse     Mishap = "refuse"      // New references are refused.
+	Down       Mishap = "down"        // Every request gets a 503.
+	Late       Mishap = "late"        // The caller gets a 504, and the request runs later.
+	Silent     Mishap = "silent"      // The caller gets a 504, and the request never runs. Voids still work.
 )
 
 // Mishaps lists them all.
 var Mishaps = []Mishap{None, LoseAnswer, Refuse, Down, Late, Silent}
 
-// lateBy is long enough for the shop's next try to overtake the late request.
+// lateBy is long enough for the shop's next attempt to arrive before the late request.
 const lateBy = 3 * time.Second
 
 type mishaps struct {
-	mu      sync.Mutex
-	current Mishap
-	struck  map[string]bool // by key
+	mu       sync.Mutex
+	current  Mishap
+	seenKeys map[string]bool
 }
 
 // SetMishap makes the supplier go wrong in this way from now on.
@@ -42,7 +42,7 @@ func (m *mishaps) SetMishap(mishap Mishap) {
 	m.current = mishap
 }
 
-// Mishap returns what was set last.
+// Mishap returns the current mishap.
 func (m *mishaps) Mishap() Mishap {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -52,16 +52,16 @@ func (m *mishaps) Mishap() Mishap {
 	return m.current
 }
 
-// firstCopy reports whether no request with this key has been struck lately.
+// firstCopy reports whether this is the first recent request with its key.
 func (m *mishaps) firstCopy(r *http.Request) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.struck == nil || len(m.struck) > 10_000 {
-		m.struck = map[string]bool{}
+	if m.seenKeys == nil || len(m.seenKeys) > 10_000 {
+		m.seenKeys = map[string]bool{}
 	}
 	key := r.Header.Get(idempotency.KeyHeader)
-	first := !m.struck[key]
-	m.struck[key] = true
+	first := !m.seenKeys[key]
+	m.seenKeys[key] = true
 	return first
 }
 
@@ -75,7 +75,7 @@ func (s *Supplier) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case mishap == LoseAnswer && s.firstCopy(r):
 		proxy.LoseAnswer(s.service, w, r)
 	case mishap == Late && s.firstCopy(r):
-		delayed, _ := proxy.Detach(w, r) // a body that is cut short is refused when it lands
+		delayed, _ := proxy.Detach(w, r) // If the body is incomplete, the service refuses it later.
 		time.AfterFunc(lateBy, func() { proxy.Ask(s.service, delayed) })
 		w.WriteHeader(http.StatusGatewayTimeout)
 	default:

@@ -25,10 +25,10 @@ type Server struct {
 	server *http.Server
 
 	mu    sync.Mutex
-	calls []Call // the latest, oldest first
+	calls []Call // These are the latest calls, oldest first.
 }
 
-// Start starts a server that keeps its books in pool's database.
+// Start starts a server that keeps its tables in pool's database.
 func Start(ctx context.Context, pool *pgxpool.Pool) (*Server, error) {
 	token := rand.Text()
 	service, err := Open(ctx, pool, token)
@@ -42,17 +42,18 @@ func Start(ctx context.Context, pool *pgxpool.Pool) (*Server, error) {
 	}
 	s := &Server{URL: "http://" + listener.Addr().String(), Token: token, Supplier: service}
 	s.server = &http.Server{Handler: http.HandlerFunc(s.serve), ReadTimeout: 10 * time.Second}
-	go func() { _ = s.server.Serve(listener) }() // ends with Close
+	go func() { _ = s.server.Serve(listener) }() // Close ends this.
 	return s, nil
 }
 
-// serve notes each call before it is answered, so a settled order has all of its calls.
+// serve records each call before it sends the response. So when an order is settled,
+// the page can already show all of its calls.
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	answer := proxy.Ask(s.Supplier, r)
+	response := proxy.Ask(s.Supplier, r)
 	s.mu.Lock()
-	s.calls = append(s.calls[max(0, len(s.calls)+1-maxCalls):], Describe(r, answer))
+	s.calls = append(s.calls[max(0, len(s.calls)+1-maxCalls):], Describe(r, response))
 	s.mu.Unlock()
-	proxy.Pass(w, answer)
+	proxy.Pass(w, response)
 }
 
 // Close stops the server.

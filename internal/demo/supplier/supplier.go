@@ -1,6 +1,6 @@
-// Package supplier plays the company that issues vouchers. It is written
-// as somebody else's service would be: plain handlers behind the idempotency
-// middleware, with tables and a pool of their own. The shop reaches it over HTTP.
+// Package supplier plays the company that issues vouchers. It is written like
+// another company's service: it has plain handlers behind the idempotency middleware,
+// and its own tables and pool. The shop reaches it over HTTP.
 package supplier
 
 import (
@@ -16,7 +16,7 @@ import (
 	"example.com/pointshop/pkg/idempotency"
 )
 
-// A row is the first decision on a reference, which stands for ever.
+// Each row of vouchers holds the first decision about a reference. It never changes.
 const schema = `
 	SELECT pg_advisory_xact_lock(hashtext('demo_supplier'));
 	CREATE SCHEMA IF NOT EXISTS demo_supplier;
@@ -33,8 +33,8 @@ type Supplier struct {
 	mishaps
 }
 
-// Open returns a supplier that lets in whoever has token. It keeps its books in
-// the schema demo_supplier of db's database, and connects as db does.
+// Open returns a supplier that accepts requests with this token. It connects to the
+// same database as db, and keeps its tables in the schema demo_supplier.
 func Open(ctx context.Context, db *pgxpool.Pool, token string) (*Supplier, error) {
 	err := pgx.BeginFunc(ctx, db, func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, schema+idempotency.Schema)
@@ -56,7 +56,8 @@ func Open(ctx context.Context, db *pgxpool.Pool, token string) (*Supplier, error
 	mux.HandleFunc("POST /vouchers", s.issue)
 	mux.HandleFunc("POST /vouchers/{reference}/void", void)
 
-	// A refusal is remembered only as its key's answer, so nothing here calls Reap.
+	// The supplier remembers a refusal only as a stored response. So it never calls Reap,
+	// which would clear that response.
 	keys := idempotency.NewStore(pool, idempotency.Config{Isolation: pgx.ReadCommitted})
 	s.service = keys.Middleware(func(r *http.Request) string {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
@@ -89,7 +90,7 @@ func (s *Supplier) issue(w http.ResponseWriter, r *http.Request) {
 	case *code != fresh:
 		reply(w, http.StatusOK, "code", *code)
 	case s.Mishap() == Refuse:
-		reply(w, http.StatusUnprocessableEntity, "reason", "sold out") // the middleware undoes the row
+		reply(w, http.StatusUnprocessableEntity, "reason", "sold out") // The middleware rolls back the new row.
 	default:
 		reply(w, http.StatusCreated, "code", *code)
 	}
@@ -107,18 +108,18 @@ func void(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// decide records code for the reference unless it has been decided, and returns
-// the code that stands. An issue and a void have different keys, so it is the
-// unique reference that lets only one of them win.
-func decide(ctx context.Context, reference string, code *string) (standing *string, err error) {
+// decide stores code for the reference, unless the reference already has a row. It
+// returns the stored code. A request for a voucher and a void have different idempotency
+// keys, so those cannot keep them apart. The primary key lets only one of them win.
+func decide(ctx context.Context, reference string, code *string) (stored *string, err error) {
 	err = idempotency.Tx(ctx).QueryRow(ctx, `
 		INSERT INTO demo_supplier.vouchers AS first (reference, code) VALUES ($1, $2)
 		ON CONFLICT (reference) DO UPDATE SET code = first.code
-		RETURNING code`, reference, code).Scan(&standing)
-	return standing, err
+		RETURNING code`, reference, code).Scan(&stored)
+	return stored, err
 }
 
-// reply takes the fields of its answer as name, value, name, value...
+// reply sends a JSON object. Its fields are given as name, value, name, value, and so on.
 func reply(w http.ResponseWriter, status int, fields ...string) {
 	body := map[string]string{}
 	for i := 0; i < len(fields); i += 2 {
@@ -126,5 +127,5 @@ func reply(w http.ResponseWriter, status int, fields ...string) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.MarshalWrite(w, body) // the middleware holds it in memory
+	_ = json.MarshalWrite(w, body) // This cannot fail, because the middleware buffers the response.
 }

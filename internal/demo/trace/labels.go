@@ -13,9 +13,9 @@ const (
 	AskSupplier = "ask the supplier"
 )
 
-// bare has the labels of the statements that carry no name, by how they start.
-// The first that fits counts.
-var bare = []struct{ start, label string }{
+// unnamed gives a label to the statements that have no name, by their first words.
+// The first match is used.
+var unnamed = []struct{ start, label string }{
 	{"BEGIN", "BEGIN"},
 	{"COMMIT", commit},
 	{"ROLLBACK TO", "undo the work, keep the key"},
@@ -26,7 +26,7 @@ var bare = []struct{ start, label string }{
 // labelOf returns the name that a statement gives itself, in a comment at its start.
 func labelOf(sql string, args []any) string {
 	name, rest := splitName(sql)
-	if name == "move the points" && len(args) > 1 { // one statement posts every kind of entry
+	if name == "move the points" && len(args) > 1 { // The same statement writes every kind of entry.
 		if kind, _ := args[1].(string); kind == "debit" || kind == "refund" || kind == "grant" {
 			return kind
 		}
@@ -35,7 +35,7 @@ func labelOf(sql string, args []any) string {
 		return name
 	}
 	statement := strings.ToUpper(strings.TrimSpace(rest))
-	for _, b := range bare {
+	for _, b := range unnamed {
 		if strings.HasPrefix(statement, b.start) {
 			return b.label
 		}
@@ -52,13 +52,14 @@ func splitName(sql string) (name, rest string) {
 	return name, rest
 }
 
-// results has words for a statement that touched rows, and for one that touched none.
+// results has two texts for each label: one if the statement touched rows, and one if it did not.
 var results = map[string]struct{ some, none string }{
 	"claim the key":                {"this copy has the key", "another copy has the key"},
 	"commit the key as processing": {"this copy has the key", "the key has a row already"},
 	"look up the key":              {"found", "no row"},
 	"look for the key's lock":      {"a lock is held", "no lock"},
 	"save the response":            {"", "too late"},
+	"record the attempt":           {"", "not pending"},
 	"wait for a standby":           {"", "there is none"},
 	lockAccount:                    {"", "no row"},
 	"open the account":             {"", "another request has opened it"},
@@ -68,13 +69,16 @@ var results = map[string]struct{ some, none string }{
 	"update the order":             {"", "not changed"},
 	"read the order":               {"found", "no row"},
 	"read the entry":               {"found", "no row"},
-	"read the product":             {"", "no row"},
+
+	"read the product and the address":  {"found", "no such product"},
+	"look for the checkout's order":     {"found", "no row"},
+	"look for an order of this product": {"found", "no row"},
 }
 
 func resultOf(label string, tag pgconn.CommandTag, err error) string {
 	switch {
 	case err != nil:
-		return "failed" // the error's text may quote an argument
+		return "failed" // The error's own text is not shown, because it may quote an argument.
 	case tag.RowsAffected() > 0:
 		return results[label].some
 	default:

@@ -1,0 +1,43 @@
+package voucher
+
+import "sync"
+
+// maxSlots is the number of attempts that one server can run at the same time.
+const maxSlots = 100
+
+// slots counts the running attempts of each SKU, which is the supplier's id for a product.
+//
+// If the calls for one SKU hang, they must not fill every slot. So a SKU gets another
+// slot only while it uses fewer slots than are free. One busy SKU can then use half of
+// the slots, and two busy SKUs can use a third each.
+type slots struct {
+	mu    sync.Mutex
+	used  int
+	bySKU map[string]int
+}
+
+// available returns how many orders the worker may take now, and the SKUs that it
+// must skip. The number is safe even if all of those orders have the same SKU.
+func (s *slots) available() (n int, skip []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	free, busiest := maxSlots-s.used, 0
+	skip = []string{} // A nil slice would be NULL in SQL.
+	for sku, used := range s.bySKU {
+		if used >= free {
+			skip = append(skip, sku)
+		} else {
+			busiest = max(busiest, used)
+		}
+	}
+	// Each new attempt adds one to its SKU's count, and also takes one from the free slots.
+	return (free - busiest + 1) / 2, skip
+}
+
+// add changes the number of slots that a SKU uses.
+func (s *slots) add(sku string, n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.used += n
+	s.bySKU[sku] += n
+}
