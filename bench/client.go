@@ -17,8 +17,8 @@ import (
 	"example.com/pointshop/internal/idempotency"
 )
 
-// A client talks to one server for one run. It writes requests as bytes, since it
-// shares the processor with what it measures, and http.Client would take more.
+// A client talks to one server for one run. It shares the processor with that server, so it
+// writes requests as plain bytes. http.Client would use more processor time.
 type client struct {
 	*server
 	lastOld string // the id of the last order before this run
@@ -34,7 +34,7 @@ type connection struct {
 	reader *bufio.Reader
 }
 
-// A request knows what its answer must be.
+// A request has a function that checks its response.
 type request struct {
 	text  []byte
 	right func(reply) bool
@@ -55,32 +55,33 @@ func (r reply) retryable() bool {
 	return r.status == http.StatusServiceUnavailable || r.status == http.StatusConflict && r.has("request_in_progress")
 }
 
-// try sends the request once. Any answer is an error, unless it is right or retryable.
-func (c *client) try(req request) (answer reply, err error) {
+// attempt sends the request once. It returns an error unless the response is correct or
+// retryable.
+func (c *client) attempt(req request) (response reply, err error) {
 	conn, err := c.connect()
 	if err != nil {
-		return answer, err
+		return response, err
 	}
 	defer func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.idle = append(c.idle, conn)
-		if id := path.Base(answer.location); answer.status == http.StatusCreated && (!answer.replayed || id > c.lastOld) {
+		if id := path.Base(response.location); response.status == http.StatusCreated && (!response.replayed || id > c.lastOld) {
 			c.orders[id] = true
 		}
 	}()
 	_ = conn.SetDeadline(time.Now().Add(time.Minute))
-	_, _ = conn.Write(req.text) // if this fails, so does the read
-	response, err := http.ReadResponse(conn.reader, nil)
+	_, _ = conn.Write(req.text) // If this fails, the read fails too.
+	received, err := http.ReadResponse(conn.reader, nil)
 	if err != nil {
-		return answer, err
+		return response, err
 	}
-	defer response.Body.Close()
-	answer = reply{response.StatusCode, response.Header.Get("Location"), response.Header.Get(idempotency.ReplayedHeader) != "", nil}
-	if answer.body, err = io.ReadAll(response.Body); err == nil && !answer.retryable() && !req.right(answer) {
-		err = fmt.Errorf("wrong answer %d %s to\n%s", answer.status, answer.body, req.text)
+	defer received.Body.Close()
+	response = reply{received.StatusCode, received.Header.Get("Location"), received.Header.Get(idempotency.ReplayedHeader) != "", nil}
+	if response.body, err = io.ReadAll(received.Body); err == nil && !response.retryable() && !req.right(response) {
+		err = fmt.Errorf("wrong response %d %s to\n%s", response.status, response.body, req.text)
 	}
-	return answer, err
+	return response, err
 }
 
 func (c *client) connect() (connection, error) {
@@ -96,11 +97,12 @@ func (c *client) connect() (connection, error) {
 	return connection{conn, bufio.NewReader(conn)}, err
 }
 
-// send resends until it has an answer, each time after the second that Retry-After asks for.
+// send resends until it has a final response. It waits for one second each time, as
+// Retry-After asks.
 func (c *client) send(ctx context.Context, req request) (reply, error) {
 	for ctx.Err() == nil {
-		if answer, err := c.try(req); err != nil || !answer.retryable() {
-			return answer, err
+		if response, err := c.attempt(req); err != nil || !response.retryable() {
+			return response, err
 		}
 		time.Sleep(time.Second)
 	}
@@ -122,8 +124,8 @@ func together(n int, do func(i int) error) error {
 	return group.Wait()
 }
 
-// offer starts do at a fixed rate until ctx ends, whether or not the earlier ones
-// have finished. Each is told when it was due, so a late start counts as waiting.
+// offer starts do at a fixed rate until ctx ends, even if the earlier calls have not finished.
+// Each call gets the time when it was due, so that a late start counts as waiting.
 func offer(ctx context.Context, perSecond float64, do func(due time.Time) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for due := time.Now(); ctx.Err() == nil; time.Sleep(time.Until(due)) {

@@ -1,5 +1,5 @@
-// Command bench measures what the idempotency key costs, and how the shop holds
-// in a rush. Run it with `make bench`; docs/performance.md explains the method.
+// Command bench measures what the idempotency key costs, and how the shop behaves under
+// overload. Run it with `make bench`. docs/performance.md explains the method.
 package main
 
 import (
@@ -15,7 +15,8 @@ import (
 	"time"
 )
 
-// The contenders, and the ways from a server to its database.
+// A contender is a server that is measured. A link is the network path from a server to its
+// database.
 const (
 	service         = "service"
 	unprotected     = "unprotected"
@@ -96,6 +97,9 @@ func compareDesigns(ctx context.Context, s *shop) error {
 	sales := &table{title: "A sale", rounds: long, ratio: "Time: service / this", columns: saleColumns}
 	floods := &table{title: "Overload", rounds: long, columns: overloadColumns}
 	vouchers := &table{title: "Vouchers", rounds: long, columns: voucherColumns}
+	if *otherBinary != "" {
+		vouchers.ratio = "p50: service / this"
+	}
 	adopted := &table{title: "The middleware at twice its capacity", rounds: long, columns: overloadColumns}
 	storage := &table{title: "Storage", rounds: 1, columns: []string{"Bytes for each key"}}
 
@@ -107,7 +111,7 @@ func compareDesigns(ctx context.Context, s *shop) error {
 			}
 			rates.add("spread", "Spread, "+link, name, srv.job(steady(newOrders(products), *duration)))
 			rates.add("hot", "Hot product, "+link, name, srv.job(steady(newOrders(1), *duration)))
-			if name != unprotected { // it would buy again
+			if name != unprotected { // Without a key, a resend would buy again.
 				rates.add("replays", "Replays, "+link, name, srv.job(steady(replays(*few), *duration)))
 			}
 			rates.add("storm", "Storm of twins, "+link, name, srv.job(storms))
@@ -117,11 +121,13 @@ func compareDesigns(ctx context.Context, s *shop) error {
 			if link == far && name != other {
 				floods.add("overload", "Spread, "+link, name, srv.job(overload(3, 8**duration)))
 			}
+			if name == service || name == other {
+				vouchers.add("vouchers", "Vouchers, "+link, name, s.vouchers(name, link))
+			}
 			if link == near && name == service {
 				storage.add("storage", "Spread", name, srv.job(keySize))
 			}
 		}
-		vouchers.add("vouchers", "Vouchers, "+link, service, s.vouchers(link))
 	}
 	if wanted("middleware") {
 		srv, err := s.startWarm(ctx, middleware, near, *duration)
@@ -130,7 +136,8 @@ func compareDesigns(ctx context.Context, s *shop) error {
 		}
 		adopted.add("middleware", "Spread, "+near, middleware, srv.job(overload(2, 15**duration)))
 	}
-	// A sale would leave its memory in the overload's figure, and storage removes the keys that replays need.
+	// The order matters. A sale would raise the memory that the overload measures, and storage
+	// removes the keys that replays need.
 	if err := measureAll(ctx, rates, floods, adopted, sales, vouchers, storage); err != nil {
 		return err
 	}
@@ -140,7 +147,7 @@ func compareDesigns(ctx context.Context, s *shop) error {
 func compareSizes(ctx context.Context, shops ...*shop) error {
 	sizes := &table{title: "A larger shop", rounds: *rounds, ratio: "Larger / this", columns: steadyColumns}
 	for _, s := range shops {
-		srv, err := s.startWarm(ctx, service, near, 15**duration) // there are ten times the buffers to touch
+		srv, err := s.startWarm(ctx, service, near, 15**duration) // A larger shop takes longer to warm up.
 		if err != nil {
 			return err
 		}

@@ -53,8 +53,8 @@ func (s *shop) start(name, link string, env ...string) (*server, error) {
 	return nil, fmt.Errorf("%s did not start", name)
 }
 
-// startWarm also sends orders for a while, because a new backend is slow until it
-// has touched the shared buffers that it needs.
+// startWarm also sends orders for a while. A new PostgreSQL connection is slow until it has
+// used the shared buffers that it needs.
 func (s *shop) startWarm(ctx context.Context, name, link string, length time.Duration) (*server, error) {
 	srv, err := s.start(name, link)
 	if err == nil {
@@ -68,8 +68,8 @@ func (srv *server) stop() {
 	_ = srv.cmd.Wait()
 }
 
-// job runs the scenario with a new client, and then checks that the orders written
-// are exactly those that were answered 201.
+// job runs the scenario with a new client. It then checks that the database has exactly the
+// orders that got a 201.
 func (srv *server) job(play scenario) job {
 	return func(ctx context.Context) ([]float64, error) {
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Minute+20**duration)
@@ -87,7 +87,7 @@ func (srv *server) job(play scenario) job {
 			SELECT id FROM orders WHERE status IN ('placed', 'pending', 'delivered', 'cancelled') AND id > $1 ORDER BY id`, c.lastOld)
 		written, err := pgx.CollectRows(rows, pgx.RowTo[string])
 		if err = errors.Join(played, err); err == nil && !slices.Equal(written, slices.Sorted(maps.Keys(c.orders))) {
-			err = fmt.Errorf("the %d orders written are not the %d that were answered 201", len(written), len(c.orders))
+			err = fmt.Errorf("the %d orders written are not the %d that got a 201", len(written), len(c.orders))
 		}
 		return figures, err
 	}
@@ -109,9 +109,9 @@ func (srv *server) peakMemory(ctx context.Context) (peak float64, err error) {
 	return peak, nil
 }
 
-// A relay stands in for a network. It holds what a server sends for 1 ms, and
-// passes the database's answers at once. It counts how long it really held them,
-// because a busy machine wakes a sleeper late.
+// A relay simulates a network. It delays what a server sends by 1 ms, and forwards the
+// database's responses at once. It also measures the real delay, because a sleep lasts longer
+// on a busy machine.
 type relay struct {
 	net.Listener
 	held, flights atomic.Int64
@@ -148,6 +148,6 @@ func (r *relay) delay(db, server net.Conn) {
 		time.Sleep(time.Millisecond)
 		r.held.Add(int64(time.Since(arrived)))
 		r.flights.Add(1)
-		_, _ = db.Write(flight[:n]) // if the database has gone, serve closes both ends
+		_, _ = db.Write(flight[:n]) // If the database is gone, serve closes both connections.
 	}
 }

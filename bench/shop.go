@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"os/exec"
 	"runtime"
 	"strconv"
 	"strings"
@@ -34,7 +35,7 @@ type shop struct {
 	servers []*server
 }
 
-// withShop makes a shop, lets use have it, audits it and removes it.
+// withShop creates a shop and calls use. Afterwards it audits the shop and removes it.
 func withShop(ctx context.Context, orders int, use func(*shop) error) error {
 	direct, err := url.Parse(os.Getenv("DATABASE_URL"))
 	if err != nil || direct.Port() == "" {
@@ -87,6 +88,13 @@ func (s *shop) seed(ctx context.Context) error {
 	fmt.Fprintf(os.Stderr, "%s storing %d orders and keys\n", time.Now().Format(time.TimeOnly), s.seeded)
 	seed := strings.NewReplacer(":orders", strconv.Itoa(s.seeded), ":members", strconv.Itoa(members),
 		":products", strconv.Itoa(products), ":price", strconv.Itoa(price)).Replace(seedSQL)
+	if *otherBinary != "" { // An older release may need tables that today's migrations do not create.
+		migrate := exec.CommandContext(ctx, *otherBinary, "migrate")
+		migrate.Env = []string{"DATABASE_URL=" + s.urls[near]}
+		if out, err := migrate.CombinedOutput(); err != nil {
+			return fmt.Errorf("%s migrate: %w: %s", *otherBinary, err, out)
+		}
+	}
 	err := migrations.Up(ctx, s.db)
 	for _, sql := range []string{seed, "VACUUM ANALYZE", "CHECKPOINT"} {
 		if err == nil {

@@ -8,7 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// keySize empties the key table, lets the server fill it, and counts its indexes too.
+// keySize empties the table of keys, and lets the server fill it. The size includes the
+// indexes.
 func keySize(ctx context.Context, c *client) ([]float64, error) {
 	_, emptied := c.db.Exec(ctx, `TRUNCATE idempotency_keys`)
 	_, filled := steady(newOrders(products), 6**duration)(ctx, c)
@@ -17,9 +18,10 @@ func keySize(ctx context.Context, c *client) ([]float64, error) {
 	return []float64{size}, errors.Join(emptied, filled, err)
 }
 
-// compareClearedKeys gives two shops with the same orders many and few cleared keys.
+// compareClearedKeys compares two shops with the same orders. One has many keys whose
+// responses were cleared, and the other has few.
 func compareClearedKeys(ctx context.Context, shops ...*shop) error {
-	clearing := &table{title: "Clearing answers", rounds: 1, columns: []string{"Seconds", "Peak memory, MiB", "Orders meanwhile: p99, ms"}}
+	clearing := &table{title: "Clearing responses", rounds: 1, columns: []string{"Seconds", "Peak memory, MiB", "Orders meanwhile: p99, ms"}}
 	rates := &table{title: "Cleared keys", rounds: *rounds, ratio: "More / this", columns: steadyColumns}
 	storage := &table{title: "Storage of cleared keys", rounds: 1, columns: []string{"Bytes for each key"}}
 
@@ -39,7 +41,8 @@ func compareClearedKeys(ctx context.Context, shops ...*shop) error {
 	return measureAll(ctx, clearing, rates, storage)
 }
 
-// addAndClear adds keys with expired answers, and has a server clear them while it takes orders.
+// addAndClear adds keys with expired responses. A server then clears them while it takes
+// orders.
 func (s *shop) addAndClear(ctx context.Context, keys int) ([]float64, error) {
 	_, err := s.db.Exec(ctx, `
 		INSERT INTO idempotency_keys (caller, key, fingerprint, state, status, content_type, location, body, header, expires_at, reap_after)
@@ -49,7 +52,7 @@ func (s *shop) addAndClear(ctx context.Context, keys int) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	srv, err := s.start(service, near, "IDEMPOTENCY_TTL=1s") // so that it starts clearing within a second
+	srv, err := s.start(service, near, "IDEMPOTENCY_TTL=1s") // With this setting, it starts clearing within a second.
 	if err != nil {
 		return nil, err
 	}
@@ -85,8 +88,9 @@ func (s *shop) addAndClear(ctx context.Context, keys int) ([]float64, error) {
 	return figures, err
 }
 
-// clearedKeySize is how much the table and its indexes grow for each key, over ten
-// days of keys. The first day is left out: later answers reuse the room of its answers.
+// clearedKeySize is how much the table and its indexes grow for each key, over ten days of
+// keys. The first day is left out, because later responses reuse the space of that day's
+// responses.
 func (s *shop) clearedKeySize(ctx context.Context) ([]float64, error) {
 	var bytes, keys [11]float64
 	_, err := s.db.Exec(ctx, `TRUNCATE idempotency_keys`)

@@ -12,12 +12,12 @@ import (
 // A job runs one measurement once, and returns a figure for each column of its table.
 type job func(context.Context) ([]float64, error)
 
-// A table is a set of measurements that take turns.
+// A table is a set of measurements that run alternately.
 type table struct {
 	title   string
 	rounds  int
 	columns []string
-	ratio   string   // heads a column that divides a group's first row by each other row
+	ratio   string   // This is the title of a column that divides a group's first row by each other row.
 	groups  [][]*row // the rows of each workload
 }
 
@@ -47,8 +47,8 @@ func measureAll(ctx context.Context, tables ...*table) error {
 	return nil
 }
 
-// measure runs every row once in each round, forwards and backwards in turn, so
-// that a machine that drifts favours nobody. Then it prints the table.
+// measure runs every row once in each round, and then prints the table. It reverses the order
+// after each round, so that a slow change in the machine's speed favours no row.
 func (t *table) measure(ctx context.Context) error {
 	rows := slices.Concat(t.groups...)
 	if len(rows) == 0 {
@@ -74,8 +74,8 @@ func (t *table) measure(ctx context.Context) error {
 	return nil
 }
 
-// print writes Markdown. A ratio is taken within each round, between runs that
-// were seconds apart, and is of the first column.
+// print writes Markdown. A ratio compares the first column of two runs in the same round,
+// which were only seconds apart.
 func (t *table) print(title string, show func(*row) bool) {
 	line := func(cells []string) { fmt.Println("|", strings.Join(cells, " | "), "|") }
 	head := append([]string{"Workload", "Contender"}, t.columns...)

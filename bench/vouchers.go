@@ -14,11 +14,11 @@ import (
 	"example.com/pointshop/internal/voucher"
 )
 
-var voucherColumns = []string{"A backlog of 1,000, s", "Order to voucher: p50, ms", "p99, ms"}
+var voucherColumns = []string{"Order to voucher: p50, ms", "p99, ms", "A backlog of 1,000, s"}
 
-// vouchers starts the service on a backlog, and times it until no order is pending.
-// Then members order 40 vouchers a second, and each asks every 20 ms for its code.
-func (s *shop) vouchers(link string) job {
+// vouchers starts a contender on a backlog, and measures the time until no order is pending.
+// Then members order 40 vouchers a second, and each member asks for the code every 20 ms.
+func (s *shop) vouchers(name, link string) job {
 	return func(ctx context.Context) ([]float64, error) {
 		supplier, err := supplier.Start(ctx, s.db)
 		if err != nil {
@@ -29,7 +29,7 @@ func (s *shop) vouchers(link string) job {
 			return nil, err
 		}
 		start := time.Now()
-		srv, err := s.start(service, link, "SUPPLIER_URL="+supplier.URL, "SUPPLIER_TOKEN="+supplier.Token)
+		srv, err := s.start(name, link, "SUPPLIER_URL="+supplier.URL, "SUPPLIER_TOKEN="+supplier.Token)
 		if err != nil {
 			return nil, err
 		}
@@ -57,12 +57,13 @@ func (s *shop) vouchers(link string) job {
 			if err := errors.Join(err, s.checkSupplier(ctx)); err != nil {
 				return nil, err
 			}
-			return []float64{drained.Seconds(), median(c.times), p99(c.times)}, nil
+			return []float64{median(c.times), p99(c.times), drained.Seconds()}, nil
 		})(ctx)
 	}
 }
 
-// writeBacklog places 1,000 voucher orders while no worker runs.
+// writeBacklog places 1,000 voucher orders while no worker runs. A release that has a job
+// queue creates the missing jobs in one statement when it starts.
 func (s *shop) writeBacklog(ctx context.Context) (err error) {
 	for member := 1; member <= 1000 && err == nil; member++ {
 		err = pgx.BeginFunc(ctx, s.db, func(tx pgx.Tx) error {

@@ -21,7 +21,7 @@ import (
 
 const (
 	connections = 32
-	members     = 10_000 // the last is the storm's alone, so that no other order waits for its lock
+	members     = 10_000 // Only the storm uses the last member, so no other order waits for that account.
 	products    = 1_000
 	price       = 10
 	secret      = "a secret for the benchmark, and nothing else"
@@ -32,7 +32,7 @@ type scenario func(context.Context, *client) ([]float64, error)
 
 var steadyColumns = []string{"Per second", "p50, ms", "p99, ms"}
 
-// steady has each connection send a request as soon as its last is answered.
+// steady sends a request on each connection as soon as the previous one has its response.
 func steady(next func() request, length time.Duration) scenario {
 	return func(ctx context.Context, c *client) ([]float64, error) {
 		start := time.Now()
@@ -53,7 +53,7 @@ func newOrders(amongProducts int) func() request {
 	return func() request { return newOrder(1+rand.IntN(members-1), 1+rand.IntN(amongProducts)) }
 }
 
-// newOrder has a key as long and as scattered as a UUID.
+// newOrder returns an order whose key is as long and as random as a UUID.
 func newOrder(member int, product any) request {
 	return orderRequest(member, product, fmt.Sprintf("%018x%018x", rand.Uint64(), rand.Uint64()))
 }
@@ -80,8 +80,8 @@ func replays(seeded int) func() request {
 	}
 }
 
-// pages reads member 1's orders and statement and the operator's queue: the
-// first page, or one anywhere in the older half.
+// pages reads three lists: member 1's orders, member 1's statement, and the operator's queue.
+// It reads either the first page, or a random page in the older half.
 func pages(seeded int, deep bool) func() request {
 	lists := []struct {
 		path, cursorPrefix string
@@ -101,7 +101,7 @@ func pages(seeded int, deep bool) func() request {
 	}
 }
 
-// get asks for something that must show this many orders or entries.
+// get returns a GET request whose response must hold this many orders or entries.
 func get(caller int, path string, items int) request {
 	text := fmt.Appendf(nil, "GET %s HTTP/1.1\r\nHost: shop\r\nAuthorization: Bearer %s\r\n\r\n", path, tokens()[caller])
 	return request{text, func(r reply) bool { return r.status == http.StatusOK && bytes.Count(r.body, []byte(`{"id":`)) == items }}
@@ -120,8 +120,8 @@ var tokens = sync.OnceValue(func() []string {
 	return all
 })
 
-// storms times the spread workload while, twice a second, 64 copies of one order
-// arrive, and a lock holds that order for 250 ms.
+// storms measures the spread workload during storms of twins. Twice a second, 64 copies of one
+// order arrive, and a lock blocks that order for 250 ms.
 func storms(ctx context.Context, c *client) ([]float64, error) {
 	var twins errgroup.Group
 	for wait := time.Duration(0); wait < *duration; wait += 500 * time.Millisecond {
@@ -142,17 +142,17 @@ func storm(ctx context.Context, c *client) error {
 	twin, safe := newOrder(members, 1), c.name == service || c.name == processingFirst
 	var charged atomic.Int64
 	return errors.Join(err, together(64, func(int) error {
-		answer, err := c.try(twin)
-		if safe && answer.status == http.StatusCreated && !answer.replayed && charged.Add(1) > 1 {
+		response, err := c.attempt(twin)
+		if safe && response.status == http.StatusCreated && !response.replayed && charged.Add(1) > 1 {
 			return errors.New("two twins were charged")
 		}
 		return err
 	}))
 }
 
-var saleColumns = []string{"Until all are answered, s", "Other members' p50, ms", "Their p99, ms"}
+var saleColumns = []string{"Until all have a response, s", "Other members' p50, ms", "Their p99, ms"}
 
-// sale has 3,000 members order at once from 100 units. Meanwhile other members
+// sale has 3,000 members order a product with 100 units, all at once. Meanwhile, other members
 // place 100 orders a second for other products.
 func sale(ctx context.Context, c *client) ([]float64, error) {
 	const buyers, units = 3000, 100
@@ -174,8 +174,8 @@ func sale(ctx context.Context, c *client) ([]float64, error) {
 	start := time.Now()
 	err := together(buyers, func(i int) error {
 		req := newOrder(1+i, product)
-		answer, err := c.send(ctx, request{req.text, func(r reply) bool { return req.right(r) || r.has("out_of_stock") }})
-		if answer.status == http.StatusCreated {
+		response, err := c.send(ctx, request{req.text, func(r reply) bool { return req.right(r) || r.has("out_of_stock") }})
+		if response.status == http.StatusCreated {
 			winners.Add(1)
 		}
 		return err
