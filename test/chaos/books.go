@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	// settleLimit covers the replacement of a dead server's job (25 s), and then the
-	// longest wait between two tries (60 s) or the operator's delay.
+	// settleLimit must cover two waits. A dead server's order becomes due again after 11 s. Then
+	// comes the longest wait between two attempts (60 s), or the operator's delay.
 	settleLimit = 150 * time.Second
 
-	// lastCopy is longer than the supplier holds any request back.
+	// lastCopy is longer than the supplier delays any request.
 	lastCopy = 15 * time.Second
 )
 
@@ -25,7 +25,7 @@ type books struct {
 	effects []effect
 	keys    map[string]reply
 	orders  []voucherOrder
-	broken  []string // by the audit, which ties balances, orders and stock to the effects
+	broken  []string // The audit found these. It compares balances, orders and stock with the effects.
 
 	issued   map[string]string // the supplier's codes, by reference
 	declined map[string]bool   // the references that it has refused or voided
@@ -38,7 +38,7 @@ type voucherOrder struct {
 
 // awaitVouchers returns when no order is pending, or after settleLimit.
 func awaitVouchers(ctx context.Context, c *cluster) error {
-	// No limit would hold if the supplier went on failing at random.
+	// If the supplier kept failing at random, no time limit would be enough.
 	if err := c.shell(ctx, "supplier", "kill -USR1 1"); err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func readBooks(ctx context.Context, c *cluster) (b books, err error) {
 }
 
 func (b *books) readShop(ctx context.Context, pool *pgxpool.Pool) error {
-	// No client asks for the refund of a voucher, so that is not among the effects.
+	// No client asks for the refund of a voucher, so such a refund is not counted as an effect.
 	var e effect
 	var created time.Time
 	err := each(ctx, pool, `
@@ -113,7 +113,7 @@ func (b *books) readSupplier(ctx context.Context, pool *pgxpool.Pool) error {
 	b.issued, b.declined = map[string]string{}, map[string]bool{}
 	var reference string
 	var code *string
-	// A refusal leaves nothing but its key, which is the reference.
+	// After a refusal, the supplier stores only its idempotency key, which is the reference.
 	return each(ctx, pool, `
 		SELECT reference, code FROM demo_supplier.vouchers
 		UNION ALL SELECT key, NULL FROM demo_supplier.idempotency_keys WHERE status = 422`,
@@ -143,7 +143,7 @@ func (c *cluster) connect(ctx context.Context, service, user string) (*pgxpool.P
 	return database.Open(ctx, "postgres://"+user+":demo-password@"+address+"/postgres?sslmode=disable")
 }
 
-// forgetKeys makes the shop delete each key whose answer it clears, as most systems do.
+// forgetKeys makes the shop delete each key together with its response, as most systems do.
 func forgetKeys(ctx context.Context, pool *pgxpool.Pool) error {
 	_, err := pool.Exec(ctx, `
 		CREATE FUNCTION forget() RETURNS trigger LANGUAGE plpgsql AS

@@ -26,18 +26,18 @@ type intent struct {
 	key                string
 }
 
-// A reply is the part of an answer that a replay must repeat.
+// A reply is the part of a response that a replay must repeat.
 type reply struct {
 	status   int
 	location string
 	body     string
-	cleared  bool // the answer has expired, and only its status and location are known
+	cleared  bool // The response has expired, so only its status and location are known.
 }
 
-type answer struct {
+type response struct {
 	reply `json:"-"`
-	ran   bool      // it is neither a replay nor what is left of one
-	since time.Time // when the key first gave a final answer, even one that was thrown away
+	ran   bool      // The request really ran: the response is not a replay, and has not expired.
+	since time.Time // The key gave its first final response at this time, even if the client threw it away.
 
 	ID        string    `json:"id"`
 	CreatedAt time.Time `json:"created_at"`
@@ -51,13 +51,13 @@ type answer struct {
 
 // A history is all that the clients were told.
 type history struct {
-	heard map[string][]reply // by key: every final answer and every 500, even those thrown away
-	told  []effect           // one for each intent that succeeded
-	waits []span             // from each intent's first send to its key's first final answer
-	holds []span             // from an "in progress" to each later one, with no other answer between
+	heard map[string][]reply // For each key, this has every final response and every 500, even those thrown away.
+	told  []effect           // Each intent that succeeded has one effect.
+	waits []span             // A wait lasts from an intent's first request to its first final response.
+	holds []span             // A hold lasts from an "in progress" to a later one, with no other response between them.
 
-	late    map[string]answer // by key: the answer to a resend long afterwards
-	settled map[string]bool   // the references that the operator tried to settle
+	late    map[string]response // For each key, this has the response to a much later resend.
+	settled map[string]bool     // the references that the operator tried to settle
 }
 
 // A client is the correct client of the guide, unless -buggy-client is set.
@@ -72,19 +72,21 @@ type client struct {
 }
 
 func newClient(url, secret string) *client {
-	history := history{heard: map[string][]reply{}, late: map[string]answer{}, settled: map[string]bool{}}
-	// It gives up well before the server does, as a phone would, which makes twins.
+	history := history{heard: map[string][]reply{}, late: map[string]response{}, settled: map[string]bool{}}
+	// The client gives up long before the server does, as a phone would. Its resends then become
+	// twins.
 	return &client{url: url, secret: secret, history: history, http: &http.Client{
 		Timeout:   requestTimeout / 3,
 		Transport: &http.Transport{MaxIdleConnsPerHost: 2 * clients},
 	}}
 }
 
-// settle resends until the answer is final. With lose, it first throws one such answer away.
-func (c *client) settle(ctx context.Context, in intent, lose bool) (answer, error) {
+// settle resends until the response is final. If lose is true, it throws the first final
+// response away.
+func (c *client) settle(ctx context.Context, in intent, lose bool) (response, error) {
 	token, err := auth.Issue([]byte(c.secret), in.caller, time.Hour)
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
 	var since, held time.Time
 	for backoff := 25 * time.Millisecond; ; backoff = min(2*backoff, 400*time.Millisecond) {
@@ -115,12 +117,12 @@ func (c *client) settle(ctx context.Context, in intent, lose bool) (answer, erro
 			lose = false
 		}
 		if err := pause(ctx, max(backoff, retryAfter)); err != nil {
-			return answer{}, fmt.Errorf("%s %s never settled: %w", in.method, in.path, err)
+			return response{}, fmt.Errorf("%s %s never settled: %w", in.method, in.path, err)
 		}
 	}
 }
 
-func (c *client) send(ctx context.Context, in intent, token string) (a answer, retryAfter time.Duration, err error) {
+func (c *client) send(ctx context.Context, in intent, token string) (a response, retryAfter time.Duration, err error) {
 	request, err := http.NewRequestWithContext(ctx, in.method, c.url+in.path, strings.NewReader(in.body))
 	if err != nil {
 		return a, 0, err
@@ -129,25 +131,25 @@ func (c *client) send(ctx context.Context, in intent, token string) (a answer, r
 	request.Header.Set(idempotency.KeyHeader, in.key)
 
 	c.requests.Add(1)
-	response, err := c.http.Do(request)
+	received, err := c.http.Do(request)
 	if err != nil {
 		return a, 0, err
 	}
-	defer response.Body.Close()
+	defer received.Body.Close()
 
-	body, err := io.ReadAll(response.Body)
+	body, err := io.ReadAll(received.Body)
 	if err == nil {
-		err = json.Unmarshal(body, &a) // fails on the balancer's own error pages
+		err = json.Unmarshal(body, &a) // This fails on the load balancer's own error pages.
 	}
-	a.reply = reply{status: response.StatusCode, location: response.Header.Get("Location"), body: string(body)}
+	a.reply = reply{status: received.StatusCode, location: received.Header.Get("Location"), body: string(body)}
 	switch {
 	case a.FirstStatus != 0:
 		a.reply = reply{status: a.FirstStatus, location: a.FirstLocation, cleared: true}
-	case response.Header.Get(idempotency.ReplayedHeader) != "":
+	case received.Header.Get(idempotency.ReplayedHeader) != "":
 		c.replays.Add(1)
 	default:
 		a.ran = true
 	}
-	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+	seconds, _ := strconv.Atoi(received.Header.Get("Retry-After"))
 	return a, time.Duration(seconds) * time.Second, err
 }

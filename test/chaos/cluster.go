@@ -23,7 +23,7 @@ type cluster struct {
 	containers map[string]string // by service
 	url        string
 
-	primary, standby string // db1 and db2, which change places at each promotion
+	primary, standby string // These are db1 and db2. They change places at each promotion.
 }
 
 func newCluster(ctx context.Context) *cluster {
@@ -42,7 +42,7 @@ func newCluster(ctx context.Context) *cluster {
 }
 
 func (c *cluster) start(ctx context.Context) error {
-	// Outside Docker, Go's build cache saves minutes.
+	// The binaries are built outside Docker, because Go's build cache saves minutes.
 	build := []string{"env", "GOOS=linux", "CGO_ENABLED=0", "go", "build", "-o", "test/chaos/bin/", "./cmd/server", "./test/chaos/supplier"}
 	if _, err := c.command(ctx, build); err != nil {
 		return err
@@ -100,7 +100,7 @@ func (c *cluster) remove() {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
 	for _, id := range c.containers {
-		_, _ = c.docker(ctx, "unpause", id) // in case the run was interrupted in a pause
+		_, _ = c.docker(ctx, "unpause", id) // The run may have been interrupted during a pause.
 	}
 	if _, err := c.compose(ctx, "down", "--volumes", "--timeout=1"); err != nil {
 		fmt.Fprintln(os.Stderr, "chaos:", err)
@@ -109,7 +109,7 @@ func (c *cluster) remove() {
 
 var residentMemory = regexp.MustCompile(`(?m)^process_resident_memory_bytes (.+)$`)
 
-// memory returns server1's resident memory in MiB, unless a fault has it.
+// memory returns server1's resident memory in MiB. It fails while a fault affects that server.
 func (c *cluster) memory(ctx context.Context) (float64, bool) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()

@@ -10,12 +10,12 @@ import (
 
 type span struct{ from, to time.Time }
 
-// A saboteur causes one fault at a time, and mends each before the next.
-type saboteur struct {
+// A faultInjector causes one fault at a time, and repairs it before the next.
+type faultInjector struct {
 	*cluster
 	total      atomic.Int64
 	caused     map[string]int
-	outages    []span // when the shop's database could not commit
+	outages    []span // The shop's database could not commit during these spans.
 	leftBehind int    // keys that only a replaced primary had
 }
 
@@ -25,10 +25,10 @@ var faultKinds = []string{
 	"kill the supplier", "pause the supplier",
 }
 
-func (s *saboteur) run(ctx context.Context, enough func() bool) error {
+func (s *faultInjector) run(ctx context.Context, enough func() bool) error {
 	random := rand.New(rand.NewPCG(*seed, 0))
 	for {
-		// Shuffled rounds, so that even a short run has every kind.
+		// Each round has every kind of fault in random order, so even a short run has them all.
 		for _, i := range random.Perm(len(faultKinds)) {
 			if err := pause(ctx, 3*time.Second); err != nil || enough() {
 				return err
@@ -44,16 +44,16 @@ func (s *saboteur) run(ctx context.Context, enough func() bool) error {
 	}
 }
 
-func (s *saboteur) cause(ctx context.Context, kind string, random *rand.Rand, lasting time.Duration) error {
+func (s *faultInjector) cause(ctx context.Context, kind string, random *rand.Rand, lasting time.Duration) error {
 	supplier := s.containers["supplier"]
 	switch kind {
-	case "kill the supplier": // at times for longer than SUPPLIER_PATIENCE
-		if err := s.breakAndMend(ctx, []string{"kill", supplier}, 2*lasting, []string{"start", supplier}); err != nil {
+	case "kill the supplier": // Sometimes this lasts longer than SUPPLIER_PATIENCE.
+		if err := s.breakAndRepair(ctx, []string{"kill", supplier}, 2*lasting, []string{"start", supplier}); err != nil {
 			return err
 		}
 		return s.await(ctx, "supplier", `bash -c "</dev/tcp/127.0.0.1/8080"`)
 	case "pause the supplier":
-		return s.breakAndMend(ctx, []string{"pause", supplier}, 2*lasting, []string{"unpause", supplier})
+		return s.breakAndRepair(ctx, []string{"pause", supplier}, 2*lasting, []string{"unpause", supplier})
 	case "crash PostgreSQL", "stall the standby", "promote":
 		down := time.Now()
 		err := s.breakDatabase(ctx, kind, lasting)
@@ -63,7 +63,7 @@ func (s *saboteur) cause(ctx context.Context, kind string, random *rand.Rand, la
 	return s.breakServer(ctx, kind, random, lasting)
 }
 
-func (s *saboteur) breakDatabase(ctx context.Context, kind string, lasting time.Duration) error {
+func (s *faultInjector) breakDatabase(ctx context.Context, kind string, lasting time.Duration) error {
 	switch kind {
 	case "crash PostgreSQL":
 		return s.crashPrimary(ctx)
@@ -74,8 +74,8 @@ func (s *saboteur) breakDatabase(ctx context.Context, kind string, lasting time.
 		}
 		return resume()
 	}
-	// Long enough for the servers to give up on their commits, and for the clients'
-	// resends to find answers that only the primary has.
+	// The stall is long enough for the servers to give up on their commits. The clients' resends
+	// then find responses that only the primary has.
 	if _, err := s.stallStandby(ctx, 2*requestTimeout+2*time.Second); err != nil {
 		return err
 	}
@@ -84,24 +84,24 @@ func (s *saboteur) breakDatabase(ctx context.Context, kind string, lasting time.
 	return err
 }
 
-func (s *saboteur) breakServer(ctx context.Context, kind string, random *rand.Rand, lasting time.Duration) (err error) {
+func (s *faultInjector) breakServer(ctx context.Context, kind string, random *rand.Rand, lasting time.Duration) (err error) {
 	servers := []string{"server1", "server2", "server3"}
 	if kind == "kill" || kind == "restart" {
-		servers = servers[1:] // server1's process lives through the run, so that a leak would show
+		servers = servers[1:] // server1 is never restarted, so that a memory leak would show.
 	}
 	service := servers[random.IntN(len(servers))]
 	server, network := s.containers[service], s.project+"_default"
 
 	switch kind {
 	case "kill":
-		err = s.breakAndMend(ctx, []string{"kill", server}, lasting/4, []string{"start", server})
+		err = s.breakAndRepair(ctx, []string{"kill", server}, lasting/4, []string{"start", server})
 	case "pause":
-		err = s.breakAndMend(ctx, []string{"pause", server}, lasting, []string{"unpause", server})
+		err = s.breakAndRepair(ctx, []string{"pause", server}, lasting, []string{"unpause", server})
 	case "cut off":
-		err = s.breakAndMend(ctx, []string{"network", "disconnect", network, server}, lasting,
+		err = s.breakAndRepair(ctx, []string{"network", "disconnect", network, server}, lasting,
 			[]string{"network", "connect", "--alias", service, network, server})
 	case "restart":
-		err = s.breakAndMend(ctx, []string{"stop", server}, 0, []string{"start", server})
+		err = s.breakAndRepair(ctx, []string{"stop", server}, 0, []string{"start", server})
 	}
 	if err != nil {
 		return err
@@ -109,7 +109,7 @@ func (s *saboteur) breakServer(ctx context.Context, kind string, random *rand.Ra
 	return s.await(ctx, service, "/opt/chaos/server healthcheck")
 }
 
-func (c *cluster) breakAndMend(ctx context.Context, fault []string, lasting time.Duration, repair []string) error {
+func (c *cluster) breakAndRepair(ctx context.Context, fault []string, lasting time.Duration, repair []string) error {
 	if _, err := c.docker(ctx, fault...); err != nil {
 		return err
 	}

@@ -20,14 +20,14 @@ type evidence struct {
 	memory                 []float64 // in MiB, once a second
 }
 
-// The offences. A run passes only with none of any.
+// These are the violations that the judge looks for. A run passes only if it has none.
 const (
 	lost          = "lost"
 	doubled       = "doubled"
 	disagreement  = "disagreements"
 	forgotten     = "forgotten keys"
 	ranAgain      = "ran again"
-	wrongAnswer   = "wrong answers"
+	wrongResponse = "wrong responses"
 	both          = "voucher and refund"
 	noOrder       = "voucher, no order"
 	wrongVoucher  = "wrong voucher"
@@ -37,7 +37,7 @@ const (
 	neverHappened = "never happened"
 )
 
-var offences = []string{lost, doubled, disagreement, forgotten, ranAgain, wrongAnswer,
+var violations = []string{lost, doubled, disagreement, forgotten, ranAgain, wrongResponse,
 	both, noOrder, wrongVoucher, earlyRefund, leftPending, brokenRule, neverHappened}
 
 // Each of these must happen, or a shop that refuses everything would pass.
@@ -46,19 +46,21 @@ var (
 	voucherEnds  = []string{"delivered", "supplier_refused", "supplier_unavailable", "delivered by hand", "cancelled by hand"}
 )
 
-const clearedKey = "a resend of a key whose answer was cleared"
+const clearedKey = "a resend of a key whose response was cleared"
 
 const (
-	// By then PostgreSQL must have freed a key whose server froze or died.
-	holdLimit = 2 * requestTimeout
+	// A request can wait in the queue and run for one timeout, and then its server may freeze.
+	// PostgreSQL lets the running statement wait for one more timeout. After that statement, it
+	// ends the idle transaction within half a timeout.
+	holdLimit = requestTimeout + requestTimeout + requestTimeout/2
 
-	// The clients overload a slow machine, and one of them can be turned away
-	// many times in a row. This limit is for a shop that does not recover.
+	// The clients overload a slow machine, so one of them can get many 503s in a row. This limit
+	// only catches a shop that does not recover.
 	waitLimit = time.Minute
 )
 
 type result struct {
-	found    map[string][]string // each case of each offence
+	found    map[string][]string // This lists the cases of each violation.
 	happened map[string]int
 
 	longestHold, longestWait time.Duration
@@ -69,7 +71,7 @@ type result struct {
 func judge(e evidence) result {
 	r := result{found: map[string][]string{brokenRule: e.broken}, happened: map[string]int{}}
 	r.compareEffects(e.told, e.effects)
-	r.compareAnswers(e.heard, e.keys)
+	r.compareResponses(e.heard, e.keys)
 	r.checkLateResends(e.late)
 	r.compareVouchers(e.books, e.settled)
 
@@ -83,14 +85,14 @@ func judge(e evidence) result {
 	}
 
 	r.longestHold, r.longestWait = longestWhileUp(e.holds, e.outages), longestWhileUp(e.waits, e.outages)
-	if n := len(e.memory); n >= 4 { // the first quarter is warm-up
+	if n := len(e.memory); n >= 4 { // The first quarter of the run is a warm-up.
 		r.memoryEarly, r.memoryLate, r.memoryPeak = median(e.memory[n/4:n/2]), median(e.memory[n*3/4:]), slices.Max(e.memory)
 	}
 	return r
 }
 
-func (r result) find(offence string, about ...any) {
-	r.found[offence] = append(r.found[offence], strings.TrimSpace(fmt.Sprintln(about...)))
+func (r result) find(violation string, about ...any) {
+	r.found[violation] = append(r.found[violation], strings.TrimSpace(fmt.Sprintln(about...)))
 }
 
 func (r result) compareEffects(told, stored []effect) {
@@ -98,7 +100,7 @@ func (r result) compareEffects(told, stored []effect) {
 	for _, e := range stored {
 		unclaimed[e]++
 	}
-	unseen := map[effect]int{} // successes whose answers were cleared, by kind and member
+	unseen := map[effect]int{} // These successes had their responses cleared. They are counted by kind and member.
 	for _, e := range told {
 		r.happened[e.kind]++
 		if e.id == "" {
@@ -122,12 +124,12 @@ func (r result) compareEffects(told, stored []effect) {
 	}
 }
 
-// compareAnswers holds each key to one final answer. The stored one counts too,
-// since it is what a later resend would get.
-func (r result) compareAnswers(heard map[string][]reply, stored map[string]reply) {
+// compareResponses checks that each key had only one final response. The stored response
+// counts too, because a later resend would get it.
+func (r result) compareResponses(heard map[string][]reply, stored map[string]reply) {
 	for key, replies := range heard {
 		if i := slices.IndexFunc(replies, reply.wrong); i >= 0 {
-			r.find(wrongAnswer, key, replies[i])
+			r.find(wrongResponse, key, replies[i])
 			continue
 		}
 		last, ok := stored[key]
@@ -149,8 +151,8 @@ func (r reply) differs(other reply) bool {
 	return r.status != other.status || r.location != other.location || (r.body != other.body && !r.cleared && !other.cleared)
 }
 
-// checkLateResends finds a key that ran again, even if it was refused in the same words.
-func (r result) checkLateResends(late map[string]answer) {
+// checkLateResends finds a key that ran again, even if it got the same refusal both times.
+func (r result) checkLateResends(late map[string]response) {
 	for key, a := range late {
 		if a.ran {
 			r.find(ranAgain, key, a.reply)
@@ -161,14 +163,14 @@ func (r result) checkLateResends(late map[string]answer) {
 	}
 }
 
-// wrong reports whether no request of the run should get this answer, whatever the fault.
+// wrong reports whether this is a response that no request should get, whatever the fault.
 func (r reply) wrong() bool {
 	expected := []int{http.StatusOK, http.StatusCreated, http.StatusConflict, http.StatusUnprocessableEntity}
 	return !slices.Contains(expected, r.status) || strings.Contains(r.body, "idempotency_key_reused")
 }
 
-// compareVouchers matches the two sets of books by reference, which unlike an
-// order's id never repeats.
+// compareVouchers matches the shop's orders with the supplier's vouchers by reference. An
+// order's id can repeat after a promotion, but a reference cannot.
 func (r result) compareVouchers(b books, settled map[string]bool) {
 	unclaimed := maps.Clone(b.issued)
 	for _, o := range b.orders {
@@ -199,7 +201,7 @@ func (r result) compareVouchers(b books, settled map[string]bool) {
 	}
 }
 
-// longestWhileUp returns the longest stretch of any wait that is outside every outage.
+// longestWhileUp returns the longest part of any wait that lies outside every outage.
 func longestWhileUp(waits, outages []span) (longest time.Duration) {
 	for _, wait := range waits {
 		for _, outage := range outages {
@@ -219,9 +221,9 @@ func median(values []float64) float64 {
 
 func (r result) verdict() error {
 	var failures []error
-	for _, offence := range offences {
-		if cases := r.found[offence]; len(cases) > 0 {
-			failures = append(failures, fmt.Errorf("%s: %d, such as %s", offence, len(cases), cases[0]))
+	for _, violation := range violations {
+		if cases := r.found[violation]; len(cases) > 0 {
+			failures = append(failures, fmt.Errorf("%s: %d, such as %s", violation, len(cases), cases[0]))
 		}
 	}
 	check := func(ok bool, failure string) {
@@ -230,7 +232,7 @@ func (r result) verdict() error {
 		}
 	}
 	check(r.longestHold <= holdLimit, "a key was held for too long")
-	check(r.longestWait <= waitLimit, "a key went unanswered for too long")
+	check(r.longestWait <= waitLimit, "a key had no response for too long")
 	check(r.memoryPeak > 0, "the run was too short to measure memory")
 	check(r.memoryLate <= 1.25*r.memoryEarly, "memory grew by more than a quarter")
 	return errors.Join(failures...)

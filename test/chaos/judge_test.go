@@ -27,7 +27,7 @@ func cleanRun() evidence {
 	return evidence{
 		history: history{
 			heard:   map[string][]reply{"accepted": {yes, yes}, "refused": {no}, "old": {yes, expired}},
-			late:    map[string]answer{"accepted": {reply: yes}, "old": {reply: expired}},
+			late:    map[string]response{"accepted": {reply: yes}, "old": {reply: expired}},
 			settled: map[string]bool{"f": true, "g": true, "h": true},
 			told:    append(slices.Clone(effects), effect{kind: "grant", member: "member-2"}),
 			waits:   []span{{second(0), second(90)}},
@@ -60,8 +60,8 @@ func TestJudgePassesACleanRun(t *testing.T) {
 	assert.NoError(t, judge(cleanRun()).verdict())
 }
 
-func TestJudgeFindsEachOffenceAndNoOther(t *testing.T) {
-	untested := slices.Clone(offences)
+func TestJudgeFindsEachViolationAndNoOther(t *testing.T) {
+	untested := slices.Clone(violations)
 	for _, c := range []struct {
 		name  string
 		spoil func(*evidence)
@@ -74,7 +74,7 @@ func TestJudgeFindsEachOffenceAndNoOther(t *testing.T) {
 		{"a cleared success vanishes", func(e *evidence) { e.effects = e.effects[:5] }, []string{lost}},
 		{"a cleared success has two effects", func(e *evidence) { e.effects = append(e.effects, e.effects[5]) }, []string{doubled}},
 
-		{"a late resend runs", func(e *evidence) { e.late["refused"] = answer{reply: no, ran: true} }, []string{ranAgain}},
+		{"a late resend runs", func(e *evidence) { e.late["refused"] = response{reply: no, ran: true} }, []string{ranAgain}},
 		{"a cleared key names another order", func(e *evidence) { e.heard["old"][1].location = "/v1/orders/ord_2" }, []string{disagreement}},
 		{"a cleared key has another status", func(e *evidence) { e.heard["old"][1].status = 422 }, []string{disagreement}},
 		{"no, then yes", func(e *evidence) { e.heard["accepted"] = []reply{no, yes} }, []string{disagreement}},
@@ -82,8 +82,8 @@ func TestJudgeFindsEachOffenceAndNoOther(t *testing.T) {
 		{"another body", func(e *evidence) { e.heard["accepted"][0].body = `{"id": "ord_2"}` }, []string{disagreement}},
 		{"no, with yes stored", func(e *evidence) { e.keys["refused"] = yes }, []string{disagreement}},
 		{"a refusal vanishes", func(e *evidence) { delete(e.keys, "refused") }, []string{forgotten}},
-		{"a 500 before the answer", func(e *evidence) { e.heard["accepted"][0].status = 500 }, []string{wrongAnswer}},
-		{"a resend is taken for another request", func(e *evidence) { e.heard["refused"][0].body = "idempotency_key_reused" }, []string{wrongAnswer}},
+		{"a 500 before the response", func(e *evidence) { e.heard["accepted"][0].status = 500 }, []string{wrongResponse}},
+		{"a resend is taken for another request", func(e *evidence) { e.heard["refused"][0].body = "idempotency_key_reused" }, []string{wrongResponse}},
 
 		{"a voucher lands after the refund", func(e *evidence) { e.issued["c"] = "CODE-C" }, []string{both}},
 		{"a delivered order is refunded", func(e *evidence) { e.orders[0].refunded = true }, []string{both}},
@@ -113,7 +113,7 @@ func TestJudgeFindsEachOffenceAndNoOther(t *testing.T) {
 			assert.ElementsMatch(t, c.want, slices.Collect(maps.Keys(r.found)))
 			assert.ErrorContains(t, r.verdict(), c.want[0])
 		})
-		untested = slices.DeleteFunc(untested, func(offence string) bool { return offence == c.want[0] })
+		untested = slices.DeleteFunc(untested, func(violation string) bool { return violation == c.want[0] })
 	}
 	assert.Empty(t, untested)
 }
@@ -127,10 +127,10 @@ func TestJudgeFailsAShopThatRefusesEverything(t *testing.T) {
 
 func TestJudgeFailsALongWaitAndALeak(t *testing.T) {
 	for failure, spoil := range map[string]func(*evidence){
-		"held for too long":       func(e *evidence) { e.holds[0].to = second(44) },
-		"unanswered for too long": func(e *evidence) { e.waits[0].to = second(96) },
-		"memory grew":             func(e *evidence) { e.memory[3] = 38 },
-		"too short to measure":    func(e *evidence) { e.memory = nil },
+		"held for too long":        func(e *evidence) { e.holds[0].to = second(46) },
+		"no response for too long": func(e *evidence) { e.waits[0].to = second(96) },
+		"memory grew":              func(e *evidence) { e.memory[3] = 38 },
+		"too short to measure":     func(e *evidence) { e.memory = nil },
 	} {
 		e := cleanRun()
 		spoil(&e)

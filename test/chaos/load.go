@@ -15,7 +15,7 @@ import (
 	"example.com/pointshop/internal/auth"
 )
 
-// Few members and products for so many clients, so that they meet on locks.
+// There are few members and products, so that the clients often need the same locks.
 const (
 	clients  = 160
 	members  = 200
@@ -31,8 +31,8 @@ func member(i int) auth.Caller { return auth.Caller{Role: auth.Member, ID: fmt.S
 type effect struct {
 	kind    string // one of requestKinds
 	member  string
-	id      string // empty if the answer was cleared before the client heard it
-	created int64  // in microseconds. A promoted standby can give an id out again
+	id      string // This is empty if the response was cleared before the client got it.
+	created int64  // This time, in microseconds, tells orders apart when a promoted standby reuses an id.
 	points  int64
 }
 
@@ -44,17 +44,18 @@ type load struct {
 	resends errgroup.Group
 }
 
-// lateBy covers server1's IDEMPOTENCY_TTL, and its next round of clearing.
+// lateBy is longer than server1's IDEMPOTENCY_TTL plus the wait for its next round of
+// clearing.
 const lateBy = 25 * time.Second
 
-// setUp makes the products and addresses. Members start with no points, and
-// earn a little less than they try to spend, so refusals never stop.
+// setUp creates the products and addresses. Members start with no points. They earn a little
+// less than they try to spend, so some orders are refused throughout the run.
 func (l *load) setUp(ctx context.Context) error {
 	var puts []intent
 	for i := range products {
 		supply := 1_000_000
 		if i == 1 {
-			supply = 50 // sells out, and comes back with each cancel
+			supply = 50 // This product sells out, and each cancellation returns some stock.
 		}
 		sku := "null"
 		if i >= products-vouchers {
@@ -74,7 +75,7 @@ func (l *load) setUp(ctx context.Context) error {
 			return err
 		}
 		if a.status >= 300 {
-			return fmt.Errorf("PUT %s answered %s", put.path, a.body)
+			return fmt.Errorf("PUT %s got %s", put.path, a.body)
 		}
 	}
 	l.requests.Store(0)
@@ -99,19 +100,19 @@ func (l *load) run(ctx context.Context, enough func() bool) error {
 	return cmp.Or(group.Wait(), l.resends.Wait())
 }
 
-// pursue makes up one intent and settles it. One in ten loses its first answer,
-// one in five is sent twice at once, and one in ten is sent again much later.
+// pursue creates one intent, and sends it until it has a final response. One in ten loses its
+// first response, one in five is sent twice at once, and one in ten is sent again much later.
 func (l *load) pursue(ctx context.Context, random *rand.Rand, key string) error {
 	in, did := l.choose(random)
 	in.method, in.key = http.MethodPost, key
 	lose := random.IntN(10) == 0
-	answers := make([]answer, 1+random.IntN(5)/4)
+	responses := make([]response, 1+random.IntN(5)/4)
 
 	began := time.Now()
 	var copies errgroup.Group
-	for i := range answers {
+	for i := range responses {
 		copies.Go(func() (err error) {
-			answers[i], err = l.settle(ctx, in, lose)
+			responses[i], err = l.settle(ctx, in, lose)
 			return err
 		})
 	}
@@ -125,8 +126,8 @@ func (l *load) pursue(ctx context.Context, random *rand.Rand, key string) error 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.intents.Add(1)
-	l.waits = append(l.waits, span{began, slices.MinFunc(answers, func(a, b answer) int { return a.since.Compare(b.since) }).since})
-	switch a := answers[0]; {
+	l.waits = append(l.waits, span{began, slices.MinFunc(responses, func(a, b response) int { return a.since.Compare(b.since) }).since})
+	switch a := responses[0]; {
 	case a.status >= 400:
 	case a.cleared:
 		l.told = append(l.told, did)
@@ -151,7 +152,7 @@ func (l *load) resendLate(ctx context.Context, in intent) error {
 	return err
 }
 
-// choose returns an intent, and the effect that its success would be.
+// choose returns an intent, and the effect that it has if it succeeds.
 func (l *load) choose(random *rand.Rand) (intent, effect) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -163,8 +164,8 @@ func (l *load) choose(random *rand.Rand) (intent, effect) {
 		return intent{caller: operator, path: "/v1/admin/members/" + who.ID + "/grants", body: body}, effect{kind: "grant", member: who.ID}
 
 	case roll < 30 && len(l.placed) > 0:
-		// One of the latest orders, which another client may be after too. If it is
-		// a voucher, the shop must refuse.
+		// Take one of the latest orders. Another client may choose it too. If it is a voucher, the
+		// shop must refuse.
 		order := l.placed[len(l.placed)-1-random.IntN(min(len(l.placed), 50))]
 		if who.ID = order.member; roll < 25 {
 			return intent{caller: who, path: "/v1/orders/" + order.id + "/cancel"}, effect{kind: "cancel", member: who.ID}
@@ -172,7 +173,7 @@ func (l *load) choose(random *rand.Rand) (intent, effect) {
 		return intent{caller: operator, path: "/v1/admin/members/" + who.ID + "/orders/" + order.id + "/ship"}, effect{kind: "ship", member: who.ID}
 	}
 
-	checkout := "null" // most are one-click orders, which only the key protects
+	checkout := "null" // Most orders are one-click orders, which only the key protects.
 	if roll >= 85 {
 		checkout = fmt.Sprintf(`"cart-%d"`, random.IntN(500))
 	}

@@ -1,7 +1,6 @@
-// Command chaos breaks a small cluster of shops under load, and then compares
-// what its clients were told with what the shop's and the supplier's databases
-// hold. Run it from the project's root, with `make chaos`. It touches only
-// containers that it started.
+// Command chaos breaks a small cluster of shops under load. It then compares what the clients
+// were told with the shop's database and the supplier's database. Run it from the project's
+// root, with `make chaos`. It touches only containers that it started.
 package main
 
 import (
@@ -18,8 +17,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// requestTimeout is the servers' REQUEST_TIMEOUT. It is short so that a fault
-// of a few seconds outlasts it.
+// requestTimeout is the servers' REQUEST_TIMEOUT. It is short, so that a fault of a few
+// seconds lasts longer than a request.
 const requestTimeout = 4 * time.Second
 
 var (
@@ -31,7 +30,7 @@ var (
 	// Each of these breaks a rule on purpose, to show that the judge can fail.
 	buggyClient  = flag.Bool("buggy-client", false, "make a new key for each attempt, and succeed only if doubles are found")
 	asyncStandby = flag.Bool("async-standby", false, "commit without the standby, and succeed only if losses are found")
-	forgetful    = flag.Bool("forget-keys", false, "delete a key with its answer, and succeed only if a resend is found to have run again")
+	forgetful    = flag.Bool("forget-keys", false, "delete a key with its response, and succeed only if a resend is found to have run again")
 	falseVoids   = flag.Bool("false-voids", false, "have the supplier confirm voids that it does not keep, and succeed only if that is found")
 )
 
@@ -71,13 +70,13 @@ func run() error {
 	}
 	defer supplierBooks.Close()
 
-	// The operator works on after the load has ended, until no order is pending.
+	// The operator keeps working after the load has ended, until no order is pending.
 	operating, goHome := context.WithCancel(ctx)
 	defer goHome()
 	operated := make(chan error, 1)
 	go func() { operated <- load.operate(operating, supplierBooks) }()
 
-	faults := &saboteur{cluster: cluster, caused: map[string]int{}}
+	faults := &faultInjector{cluster: cluster, caused: map[string]int{}}
 	enough := func() bool { return load.intents.Load() >= *wantIntents && faults.total.Load() >= *wantFaults }
 	var memory []float64
 
@@ -127,7 +126,7 @@ func run() error {
 	return result.verdict()
 }
 
-func report(l *load, s *saboteur, r result) {
+func report(l *load, s *faultInjector, r result) {
 	line := func(name, format string, args ...any) { fmt.Printf("%-20s%s\n", name, fmt.Sprintf(format, args...)) }
 	list := func(counts map[string]int, names []string) string {
 		var parts []string
@@ -141,22 +140,23 @@ func report(l *load, s *saboteur, r result) {
 	line("succeeded", "%s", list(r.happened, requestKinds))
 	line("vouchers", "%s", list(r.happened, voucherEnds))
 	line("requests", "%d (%d replayed)", l.requests.Load(), l.replays.Load())
-	line("late resends", "%d (%d after the answer was cleared)", len(l.late), r.happened[clearedKey])
+	line("late resends", "%d (%d after the response was cleared)", len(l.late), r.happened[clearedKey])
 	line("faults", "%d (%s)", s.total.Load(), list(s.caused, faultKinds))
 	line("left behind", "%d keys that only a replaced primary had", s.leftBehind)
-	for _, offence := range offences {
-		line(offence, "%d", len(r.found[offence]))
+	for _, violation := range violations {
+		line(violation, "%d", len(r.found[violation]))
 	}
 	line("longest hold", "%.1f s with the database up (limit %s)", r.longestHold.Seconds(), holdLimit)
 	line("longest wait", "%.1f s with the database up (limit %s)", r.longestWait.Seconds(), waitLimit)
 	line("memory", "%.1f MiB early, %.1f late, %.1f at most", r.memoryEarly, r.memoryLate, r.memoryPeak)
 }
 
-// expect is the verdict on a run that broke a rule on purpose.
-func expect(r result, offences ...string) error {
-	for _, offence := range offences {
-		if len(r.found[offence]) == 0 {
-			return fmt.Errorf("a rule was broken on purpose, and the judge counted 0 under %q", offence)
+// expect judges a run that broke a rule on purpose. It fails unless the judge found these
+// violations.
+func expect(r result, violations ...string) error {
+	for _, violation := range violations {
+		if len(r.found[violation]) == 0 {
+			return fmt.Errorf("a rule was broken on purpose, and the judge counted 0 under %q", violation)
 		}
 	}
 	fmt.Println("\nas it should, the judge caught the rule that was broken on purpose")

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// statementDelay is how long the operator waits after the shop has stopped asking. It
-// is longer than a request can take to land, even one that meets two faults.
+// statementDelay is how long the operator waits after the shop has stopped asking. Every
+// request reaches the supplier within that time, even if two faults delay it.
 const statementDelay = 40 * time.Second
 
 type pendingOrder struct {
@@ -24,8 +24,8 @@ type pendingOrder struct {
 	} `json:"supplier"`
 }
 
-// operate follows the runbook until ctx ends: it finds the stuck orders through the
-// API, looks each up in the supplier's books, and settles it.
+// operate follows the runbook until ctx ends. It finds the stuck orders through the API, looks
+// each one up in the supplier's database, and settles it.
 func (c *client) operate(ctx context.Context, supplier *pgxpool.Pool) error {
 	for cursor := ""; pause(ctx, 500*time.Millisecond) == nil; {
 		a, err := c.settle(ctx, intent{caller: operator, method: http.MethodGet, path: "/v1/admin/orders?status=pending&limit=100&cursor=" + cursor}, false)
@@ -37,7 +37,7 @@ func (c *client) operate(ctx context.Context, supplier *pgxpool.Pool) error {
 			Next  string         `json:"next_cursor"`
 		}
 		if a.status != http.StatusOK || json.Unmarshal([]byte(a.body), &page) != nil {
-			return fmt.Errorf("the list of pending orders answered %s", a.body)
+			return fmt.Errorf("the list of pending orders got %s", a.body)
 		}
 		var group errgroup.Group
 		for _, order := range page.Items {

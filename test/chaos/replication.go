@@ -7,18 +7,19 @@ import (
 	"time"
 )
 
-// The faults of the shop's database. Each returns when commits flow again.
+// This file has the faults of the shop's database. Each function returns when the database can
+// commit again.
 
 func (c *cluster) crashPrimary(ctx context.Context) error {
 	primary := c.containers[c.primary]
-	if err := c.breakAndMend(ctx, []string{"kill", primary}, 0, []string{"start", primary}); err != nil {
+	if err := c.breakAndRepair(ctx, []string{"kill", primary}, 0, []string{"start", primary}); err != nil {
 		return err
 	}
 	return c.awaitStandby(ctx)
 }
 
-// stallStandby stops the primary's WAL sender for a while. Pausing the standby
-// would not do: its kernel would go on receiving WAL.
+// stallStandby stops the primary's WAL sender for a while. It would not be enough to pause the
+// standby, because its kernel would still receive WAL.
 func (c *cluster) stallStandby(ctx context.Context, lasting time.Duration) (resume func() error, err error) {
 	sender, err := c.sql(ctx, `SELECT pid FROM pg_stat_replication WHERE application_name = 'standby'`)
 	if err != nil {
@@ -28,8 +29,8 @@ func (c *cluster) stallStandby(ctx context.Context, lasting time.Duration) (resu
 	if err := signal("STOP"); err != nil {
 		return nil, err
 	}
-	// A commit that waits for the standby is invisible, and keeps its locks. So for half
-	// of the time, cancel those waits, which lets resends and workers see such commits.
+	// A commit that waits for the standby is invisible, and keeps its locks. So for half of the
+	// time, cancel those waits. Resends and workers can then see such commits.
 	for half := time.Now().Add(lasting / 2); time.Now().Before(half); {
 		if _, err := c.sql(ctx, `SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'`); err != nil {
 			return nil, err
@@ -39,8 +40,8 @@ func (c *cluster) stallStandby(ctx context.Context, lasting time.Duration) (resu
 	return func() error { return signal("CONT") }, pause(ctx, lasting/2)
 }
 
-// promote kills the primary, promotes the standby, and brings the old primary back
-// as the new standby. It returns how many keys had committed on the old one alone.
+// promote kills the primary, promotes the standby, and restarts the old primary as the new
+// standby. It returns the number of keys that had committed only on the old primary.
 func (c *cluster) promote(ctx context.Context) (leftBehind int, err error) {
 	before, err := c.count(ctx, `idempotency_keys`)
 	if err != nil {

@@ -1,5 +1,5 @@
-// Command supplier is the chaos run's voucher supplier: the demo's, in a
-// process of its own, going wrong in one way after another until it gets SIGUSR1.
+// Command supplier runs the demo's voucher supplier as a separate process, for the chaos run.
+// It fails in one way after another, until it gets SIGUSR1.
 package main
 
 import (
@@ -21,7 +21,7 @@ import (
 	"example.com/pointshop/internal/idempotency"
 )
 
-// hang outlasts the shop's SUPPLIER_PATIENCE, so that its void can come first.
+// hang is longer than the shop's SUPPLIER_PATIENCE, so that the shop's void can arrive first.
 const hang = 10 * time.Second
 
 func main() {
@@ -46,8 +46,9 @@ func main() {
 	log.Fatal(http.ListenAndServe(":8080", unlucky(careless(service), os.Getenv("FALSE_VOIDS") == "true")))
 }
 
-// careless is what real suppliers are like. One reference in four has no void, and
-// for one in four a repeated request is refused. Other digits choose than in unlucky.
+// careless adds two weaknesses of real suppliers. One reference in four has no void. For one
+// reference in four, a repeated request is refused. It chooses by other digits of the
+// reference than unlucky does.
 func careless(service http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		reference, isVoid := strings.CutPrefix(r.Header.Get(idempotency.KeyHeader), "void-")
@@ -66,18 +67,18 @@ func careless(service http.Handler) http.HandlerFunc {
 	}
 }
 
-// unlucky fails every request to issue one reference in eight, so that the shop
-// must void it. A reference is random, so its first digit can choose.
+// unlucky fails every request for the voucher, for one reference in eight. The shop must then
+// ask for a void. A reference is random, so its first digit serves as the random choice.
 func unlucky(service http.Handler, falseVoids bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		switch key := r.Header.Get(idempotency.KeyHeader); {
-		case strings.HasPrefix(key, "0"): // it lands long after the shop has hung up
+		case strings.HasPrefix(key, "0"): // The request arrives long after the shop has given up.
 			body, _ := io.ReadAll(r.Body)
 			r.Body = io.NopCloser(bytes.NewReader(body))
 			time.Sleep(hang)
 			service.ServeHTTP(w, r.WithContext(context.WithoutCancel(r.Context())))
 
-		case strings.HasPrefix(key, "1"): // it lands, and the connection breaks
+		case strings.HasPrefix(key, "1"): // The request arrives, and then the connection breaks.
 			service.ServeHTTP(httptest.NewRecorder(), r)
 			panic(http.ErrAbortHandler)
 
