@@ -5,9 +5,10 @@ ARG GO_IMAGE=golang:1.26
 FROM ${GO_IMAGE} AS imports
 WORKDIR /src
 COPY . .
+# Go would print "downloading" here, although it cannot. The next stage reports any real error.
 RUN CGO_ENABLED=0 GOPROXY=off go list -e -deps \
-    -f '{{if not (or .Standard (and .Module .Module.Main))}}{{.ImportPath}}{{end}}' ./cmd/server >/libraries \
-    && sort -o /libraries /libraries
+    -f '{{if not (or .Standard (and .Module .Module.Main))}}{{.ImportPath}}{{end}}' ./cmd/server 2>/dev/null \
+    | sort >/libraries
 
 FROM ${GO_IMAGE} AS build
 WORKDIR /src
