@@ -13,29 +13,49 @@ import (
 	"example.com/pointshop/internal/testdb"
 )
 
-// With SHOP_URL set, this walks a fresh demo that is already running, such as Compose's.
+// If SHOP_URL is set, this test uses the demo that runs there, such as Compose's. That demo must be fresh.
 func TestWalkInAPIHTTPGivesWhatItExpects(t *testing.T) {
 	srv := &server{t: t, url: os.Getenv("SHOP_URL")}
 	if srv.url == "" {
 		srv = newDatabase(t, testdb.New).start("DEMO=true", "JWT_SECRET=")
 	}
 	for _, run := range []string{"1", "2"} {
-		answers := map[string]answer{}
+		responses := map[string]answer{}
 		for _, step := range readWalk(t, run) {
 			a := srv.walk(step)
 			require.Equal(t, step.expect, a.String(), "run %s, step %s: %s", run, step.number, a.body)
-			answers[step.number] = a
+			responses[step.number] = a
 		}
-		assert.Equal(t, answers["2.2"].header.Get("Location"), answers["2.12"].text("first_location"))
-		assert.Equal(t, answers["1.4"].column("id"), srv.expect(get("", "/v1/products").withHeader("Authorization", "Bearer demo-member-alice"), "200").column("id"),
+		assert.Equal(t, responses["2.2"].header.Get("Location"), responses["2.12"].text("first_location"))
+		assert.Equal(t, responses["1.4"].column("id"), srv.expect(get("", "/v1/products").withHeader("Authorization", "Bearer demo-member-alice"), "200").column("id"),
 			"the walk leaves nothing on sale")
 
-		// The figures that the comments give.
-		assert.Len(t, answers["2.4"].column("id"), 1)
-		assert.Equal(t, 7000, answers["2.5"].number("balance"))
-		assert.Equal(t, 1000, answers["7.9"].number("balance"))
-		assert.Equal(t, 1500, answers["6.15"].number("balance"))
-		assert.Equal(t, strings.Fields("4500 5500 4000 7000 2000 3500 4000 7000 10000"), answers["5.14"].column("balance_after"))
+		// The file's comments give these figures.
+		assert.Len(t, responses["2.4"].column("id"), 1)
+		assert.Equal(t, 7000, responses["2.5"].number("balance"))
+		assert.Equal(t, 1000, responses["7.9"].number("balance"))
+		assert.Equal(t, 1500, responses["6.15"].number("balance"))
+		assert.Equal(t, strings.Fields("4500 5500 4000 7000 2000 3500 4000 7000 10000"), responses["5.14"].column("balance_after"))
+	}
+}
+
+func TestWalkTellsASlowReaderHowToSeeThe409(t *testing.T) {
+	srv := newDatabase(t, testdb.New).start("DEMO=true", "JWT_SECRET=")
+	const resend = 10 // This is the index of step 2.7.
+
+	slow := readWalk(t, "1")
+	require.Equal(t, "2.7", slow[resend].number)
+	for _, step := range slow[:resend] {
+		srv.expect(step.request, step.expect)
+	}
+	srv.walk(slow[resend+1]) // Step 2.8 waits until the order has finished.
+	late := srv.send(slow[resend].request)
+	assert.Contains(t, slow[resend].text, "you get "+late.String())
+	srv.expect(slow[resend-1].request, "201 replayed")
+
+	assert.Contains(t, slow[resend].text, "add 1 to the variable run at the top, and start again from 1.1")
+	for _, step := range readWalk(t, "2")[:resend+1] {
+		srv.expect(step.request, step.expect)
 	}
 }
 
@@ -55,8 +75,9 @@ func TestWalkReachesEveryV1Route(t *testing.T) {
 
 type walkStep struct {
 	number, expect string
-	again          bool     // the step says to send it again until it gives what is expected
-	until          []string // the order's status, if the step says to wait for one
+	text           string
+	again          bool     // The step tells the reader to repeat it until it gives the expected response.
+	until          []string // This holds the order's status, if the step tells the reader to wait for one.
 	request        request
 }
 
@@ -68,7 +89,7 @@ func (srv *server) walk(step walkStep) (a answer) {
 	return a
 }
 
-// Only the syntax that VS Code, JetBrains and httpyac all accept.
+// stepSyntax allows only the syntax that VS Code, JetBrains and httpyac all accept.
 var stepSyntax = regexp.MustCompile(`^(\S+) .+\n(?:#.*\n)+# Expect: (.+)\n([A-Z]+) (/\S*)\n((?:[\w-]+: .+\n)*)(?s:\n(.*))?$`)
 
 func readWalk(t *testing.T, run string) (steps []walkStep) {
@@ -87,7 +108,7 @@ func readWalk(t *testing.T, run string) (steps []walkStep) {
 			r = r.withHeader(name, value)
 		}
 		steps = append(steps, walkStep{
-			number: parts[1], expect: parts[2], request: r,
+			number: parts[1], expect: parts[2], text: block, request: r,
 			again: strings.Contains(block, "Send it again until"), until: matches(`until the status is (\w+)`, block),
 		})
 	}
