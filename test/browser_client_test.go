@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// clientRig gives a script client.js on real IndexedDB, with a made-up clock and
-// a fetch that plays the given answers, repeating the last. An answer may be a
-// function, which runs while its request is in flight. Jitter is at its most.
+// clientRig lets a script run client.js on real IndexedDB, with a fake clock and a fake fetch.
+// The fetch returns the given responses in order, and then repeats the last one. A response
+// may be a function, which runs while its request is in flight. The jitter is always the maximum.
 const clientRig = `
 	const {createClient} = await import('/demo/page/client.js');
 	const {openStore} = await import('/demo/page/store.js');
@@ -19,19 +19,19 @@ const clientRig = `
 	const keys = [], tokens = [], waits = [];
 	let clock = 0, signIns = 0, signedIn = member;
 	const json = (status, body, headers) => [status, JSON.stringify(body), {'Content-Type': 'application/json', ...headers}];
-	const ok = json(201, {}), problem = (status, retryable, headers) => json(status, {retryable}, headers);
+	const ok = json(201, {id: 'ord_1'}), problem = (status, retryable, headers) => json(status, {retryable}, headers);
 	const html = (status) => [status, '<html>', {'Content-Type': 'text/html'}], replay = {'Idempotent-Replayed': 'true'};
-	const clientFor = (answers, options) => createClient({
+	const clientFor = (responses, options) => createClient({
 		member, store: openStore('rig'), now: () => clock,
 		session: async (renew) => ({member: signedIn, authorization: 'token-' + (renew ? ++signIns : signIns)}),
 		wait: async (ms) => { waits.push(ms); clock += ms; },
 		fetch: async (url, {headers}) => {
 			keys.push(headers['Idempotency-Key']);
 			tokens.push(headers.Authorization);
-			const next = answers.length > 1 ? answers.shift() : answers[0];
-			const [status, body, answerHeaders] = typeof next === 'function' ? await next() : next;
+			const next = responses.length > 1 ? responses.shift() : responses[0];
+			const [status, body, responseHeaders] = typeof next === 'function' ? await next() : next;
 			if (!status) throw new TypeError('no network');
-			return new Response(body, {status, headers: answerHeaders});
+			return new Response(body, {status, headers: responseHeaders});
 		},
 		...options,
 	});
@@ -42,13 +42,13 @@ func TestBrowserClientKeepsItsRules(t *testing.T) {
 	b := openPage(t)
 	for _, rule := range []struct{ name, script, want string }{
 		{
-			"what is not the shop's final word is resent",
-			`return tally(await clientFor([[0], [502, ''], html(404), html(403), html(200), [200, 'OK'], [408, ''], problem(429, false),
+			"a request is resent until a response is final",
+			`return tally(await clientFor([[0], [502, ''], html(404), html(403), html(200), [200, 'OK'], [408, ''], problem(429, false), [423, ''], [425, ''],
 				[409, 'busy'], [201, '{"id"', ok[2]], problem(500, true), problem(409, true), ok]).confirm(request))`,
-			"settled: 13 sent, 1 keys",
+			"settled: 15 sent, 1 keys",
 		},
 		{
-			"a plain answer is believed at once, or as soon as it is replayed",
+			"a text response settles at once if it is a rejection, and otherwise when it is replayed",
 			`const sends = [];
 			for (const status of [200, 201, 204, 400, 403, 404, 409, 422, 500]) {
 				const text = status === 204 ? null : 'plain', before = keys.length;
@@ -56,7 +56,7 @@ func TestBrowserClientKeepsItsRules(t *testing.T) {
 				sends.push([status, state, succeeded, keys.length - before].join(' '));
 			}
 			return sends.join()`,
-			"200 settled true 2,201 settled true 1,204 settled true 1,400 settled false 1,403 settled false 1," +
+			"200 settled true 2,201 settled true 2,204 settled true 2,400 settled false 1,403 settled false 1," +
 				"404 settled false 1,409 settled false 2,422 settled false 1,500 settled false 2",
 		},
 		{
@@ -65,20 +65,20 @@ func TestBrowserClientKeepsItsRules(t *testing.T) {
 			"settled: 2 sent, 1 keys",
 		},
 		{
-			"an expired answer says whether the request succeeded",
+			"an expired response says whether the request succeeded",
 			`const ending = async (first_status) => (await clientFor([json(422, {code: 'idempotency_key_expired', retryable: false, first_status})])
 				.confirm({url: '/' + first_status, body: ''})).succeeded;
 			return String([await ending(201), await ending(422)])`,
 			"true,false",
 		},
 		{
-			"an answer in hand is returned though the store fails",
+			"a response is returned even if the store fails",
 			`const real = openStore('rig'), store = {update: (...args) => keys.length ? Promise.reject(new Error('gone')) : real.update(...args)};
 			return tally(await clientFor([[502, ''], ok], {store}).confirm(request))`,
 			"settled: 2 sent, 1 keys",
 		},
 		{
-			"an attempt that is dropped meanwhile is not resent",
+			"a request that is dropped meanwhile is not resent",
 			`const client = clientFor([async () => { await client.drop(keys[0]); return [502, ''] }, ok]);
 			return tally(await client.confirm(request))`,
 			"none: 1 sent, 1 keys",
@@ -92,7 +92,7 @@ func TestBrowserClientKeepsItsRules(t *testing.T) {
 			"unsettled,unsettled,unsettled,settled: 2 sent, 1 keys",
 		},
 		{
-			"a sign-in that is given up leaves the attempt unsettled",
+			"a sign-in that is given up leaves the request unsettled",
 			`const session = async (renew) => renew ? Promise.reject(new Error('cancelled')) : {member, authorization: ''};
 			return tally(await clientFor([[502, ''], problem(401, false)], {session}).confirm(request))`,
 			"unsettled: 2 sent, 1 keys",
@@ -128,14 +128,14 @@ func TestBrowserClientKeepsItsRules(t *testing.T) {
 			"500,1000,32000,30500,8000,15000",
 		},
 		{
-			"after five minutes it keeps the attempt, and sends only when asked",
+			"after five minutes it keeps the request, and sends only when asked",
 			`const stuck = await clientFor([[0]]).confirm(request), client = clientFor([ok]);
 			const unasked = [await client.resume(), await client.confirm(request), await client.confirm({...request, body: '{"other":1}'})];
 			return tally(stuck, ...unasked, await client.resend(stuck.attempt.key))`,
 			"unsettled,unsettled,blocked,blocked,settled: 25 sent, 1 keys",
 		},
 		{
-			"only the named attempt is dropped",
+			"only the named request is dropped",
 			`const client = clientFor([problem(503, true, {'Retry-After': '3600'})]), stuck = await client.confirm(request);
 			await client.drop('another key');
 			const kept = await client.resume();

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // withClient runs a script that has client.js with its real fetch and store. Only its waits are short.
@@ -34,12 +35,12 @@ func TestBrowserClientSettlesEveryOrderBehindABadRelay(t *testing.T) {
 	s.join("bob", 10000)
 
 	var mu sync.Mutex
-	dice, struck := rand.New(rand.NewPCG(1, 2)), map[int]bool{}
+	random, happened := rand.New(rand.NewPCG(1, 2)), map[int]bool{}
 	b := openBrowser(s)
 	b.through("/empty", func(w http.ResponseWriter, r *http.Request, shop http.Handler) {
 		mu.Lock()
-		fault, arrives := dice.IntN(8), dice.IntN(2) == 0
-		struck[fault] = true
+		fault, arrives := random.IntN(8), random.IntN(2) == 0
+		happened[fault] = true
 		mu.Unlock()
 
 		body, _ := io.ReadAll(r.Body)
@@ -48,7 +49,7 @@ func TestBrowserClientSettlesEveryOrderBehindABadRelay(t *testing.T) {
 			copied.Body = io.NopCloser(bytes.NewReader(body))
 			shop.ServeHTTP(w, copied)
 		}
-		if fault <= 4 && arrives { // and the shop's answer is thrown away
+		if fault <= 4 && arrives { // The shop runs the request, but its response is thrown away.
 			forward(httptest.NewRecorder())
 		}
 		switch fault {
@@ -64,7 +65,7 @@ func TestBrowserClientSettlesEveryOrderBehindABadRelay(t *testing.T) {
 			fmt.Fprint(w, `{"message": "Slow down"}`)
 		case 4:
 			http.Error(w, "no healthy upstream", http.StatusServiceUnavailable)
-		case 5: // two copies at once
+		case 5: // Two copies arrive at once.
 			var twin sync.WaitGroup
 			twin.Go(func() { forward(httptest.NewRecorder()) })
 			forward(w)
@@ -76,7 +77,7 @@ func TestBrowserClientSettlesEveryOrderBehindABadRelay(t *testing.T) {
 
 	told := map[string]bool{}
 	for range 100 {
-		// The clock stands still, and then moves on, so that no order is a double tap of the last.
+		// The clock moves one second between orders, so that no order counts as a double tap.
 		told[withClient[string](b, fmt.Sprintf(`
 			const {succeeded, answer} = await clientOf('bob', {now: () => %d}).confirm(mug);
 			return succeeded && answer.body.id || 'not settled'`, 1000*len(told)))] = true
@@ -85,8 +86,41 @@ func TestBrowserClientSettlesEveryOrderBehindABadRelay(t *testing.T) {
 		s.expect(get("bob", "/v1/orders/"+id), "200")
 	}
 	assert.Len(t, told, 100)
-	assert.Len(t, struck, 8, "the kinds of fault that struck")
+	assert.Len(t, happened, 8, "the kinds of fault that happened")
 	s.expectBooks("bob", 100, 7000)
+}
+
+func TestBrowserClientResendsAfterASuccessThatAProxyMadeUp(t *testing.T) {
+	s := newShop(t, "DEMO=true")
+	s.join("bob", 1000)
+	fakes := []struct {
+		status            int
+		contentType, body string
+	}{
+		{204, "", ""}, {202, "text/plain", "Accepted"}, {200, "application/json", ""},
+		{202, "application/json", `{"queued": true}`}, {201, "text/plain", "Created"},
+		{200, "application/json", "{}"}, {200, "application/json", "null"}, {200, "application/json", `"OK"`},
+	}
+	var sent atomic.Int32
+	b := openBrowser(s)
+	b.through("/empty", func(w http.ResponseWriter, r *http.Request, shop http.Handler) {
+		n := sent.Add(1) - 1
+		if n%2 == 1 { // Only the resend reaches the shop.
+			shop.ServeHTTP(w, r)
+			return
+		}
+		fake := fakes[n/2]
+		w.Header().Set("Content-Type", fake.contentType)
+		w.WriteHeader(fake.status)
+		fmt.Fprint(w, fake.body)
+	})
+	for i, fake := range fakes {
+		id := withClient[string](b, fmt.Sprintf(`
+			const {succeeded, answer} = await clientOf('bob', {now: () => %d}).confirm(mug);
+			return succeeded && answer.body && answer.body.id || 'no order'`, 1000*i))
+		require.Regexp(t, `^ord_`, id, "after %v", fake)
+	}
+	s.expectBooks("bob", len(fakes), 1000-30*len(fakes))
 }
 
 func TestBrowserClientFitsTheHelpDesk(t *testing.T) {
@@ -94,7 +128,7 @@ func TestBrowserClientFitsTheHelpDesk(t *testing.T) {
 	var sent atomic.Int32
 	b := openBrowser(s)
 	b.through("/empty", func(w http.ResponseWriter, r *http.Request, desk http.Handler) {
-		if sent.Add(1) == 3 {
+		if sent.Add(1) == 4 {
 			desk.ServeHTTP(httptest.NewRecorder(), r)
 			w.WriteHeader(http.StatusBadGateway)
 			return
@@ -109,8 +143,8 @@ func TestBrowserClientFitsTheHelpDesk(t *testing.T) {
 	}
 	assert.Equal(t, "settled 201 opened ticket 1", open("subject=No+paper"))
 	assert.Equal(t, "settled 400 subject is required", open("subject="))
-	assert.Equal(t, "settled 201 opened ticket 2", open("subject=No+ink"), "after a lost answer")
-	assert.EqualValues(t, 4, sent.Load())
+	assert.Equal(t, "settled 201 opened ticket 2", open("subject=No+ink"), "after a lost response")
+	assert.EqualValues(t, 5, sent.Load(), "a success in plain text is trusted only as a replay")
 	assert.Equal(t, 2, s.count(`SELECT count(*) FROM tickets`))
 }
 
@@ -119,7 +153,7 @@ func TestBrowserClientOutlastsClearedStorage(t *testing.T) {
 	b := openBrowser(s)
 	var sent atomic.Int32
 	b.through("/empty", func(w http.ResponseWriter, r *http.Request, shop http.Handler) {
-		w.Header().Set("Clear-Site-Data", `"storage"`) // the browser obeys before it hands over the answer
+		w.Header().Set("Clear-Site-Data", `"storage"`) // The browser clears its storage before the script gets the response.
 		if sent.Add(1) == 1 {
 			r.Header.Set("Demo-Mishap", "lose-response")
 		}

@@ -1,5 +1,5 @@
-// Where client.js saves attempts. It is IndexedDB because that has transactions:
-// with localStorage, two tabs could both read "no attempt" and make a key each.
+// This is where client.js saves each request with its key. It uses IndexedDB, which has transactions.
+// With localStorage, two tabs could both find that nothing is saved, and each would make its own key.
 
 /**
  * @param {string} name
@@ -8,10 +8,10 @@
 export function openStore(name) {
   return {
     async update(member, change) {
-      // A connection that was kept would be dead for good once the browser had cleared the site's storage.
+      // The browser closes open connections when it clears the site's storage, so every update opens a new one.
       const database = await connect(name);
       try {
-        // Strict durability waits for the disk, so that the key survives a flat battery.
+        // Strict durability waits for the disk, so that the key is not lost if the device loses power.
         const transaction = database.transaction('attempts', 'readwrite', { durability: 'strict' });
         const attempts = transaction.objectStore('attempts');
         const reading = attempts.get(member);
