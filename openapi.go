@@ -1,15 +1,15 @@
-// Package pointshop holds the API's description and the docs, which Go can embed
-// only from this directory. The program starts in cmd/server.
+// Package pointshop embeds the API's description and the docs. It is at the top of the
+// repository because Go cannot embed files from a parent folder. The program starts in cmd/server.
 package pointshop
 
 import "embed"
 
-// OpenAPI is openapi.yaml.
+// OpenAPI is the text of openapi.yaml.
 //
 //go:embed openapi.yaml
 var OpenAPI []byte
 
-// Docs is the manual, which the demo serves.
+// Docs holds the manual and its pictures. The demo serves them.
 //
-//go:embed docs/*.md
+//go:embed docs/*.md docs/*.svg docs/*.png
 var Docs embed.FS

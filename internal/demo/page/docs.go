@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"path"
 	"regexp"
+	"strings"
 
 	"github.com/go-chi/chi/v5"
 	"github.com/yuin/goldmark"
@@ -22,27 +24,45 @@ const docFrame = `<!doctype html>
 <link rel="icon" href="/demo/page/icon.svg"><link rel="stylesheet" href="/demo/page/base.css">
 <main class="doc"><p><a href="/">Point shop</a> / %[1]s</p>%[2]s</main>`
 
-// The binary does not hold the source, so a link to it becomes a note of its path.
-var sourceLink = regexp.MustCompile(`<a href="\.\./`)
-
-// addDocs serves the docs as pages, so that the demo can link to the guide
-// wherever it runs.
+// addDocs serves the docs and their pictures, so that the demo can link to the guide wherever it runs.
 func addDocs(router *chi.Mux) error {
 	markdown := goldmark.New(
 		goldmark.WithExtensions(extension.Table),
 		goldmark.WithParserOptions(parser.WithAutoHeadingID()),
-		goldmark.WithRendererOptions(html.WithUnsafe()), // our own files, which fold answers in <details>
+		goldmark.WithRendererOptions(html.WithUnsafe()), // The files are our own, and they use <details>.
 	)
 	names, err := fs.Glob(pointshop.Docs, "docs/*")
 	for _, name := range names {
-		router.Get("/demo/"+name, func(w http.ResponseWriter, _ *http.Request) {
+		router.Get("/demo/"+name, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Security-Policy", policy)
+			if path.Ext(name) != ".md" {
+				http.ServeFileFS(w, r, pointshop.Docs, name)
+				return
+			}
+			// Neither call can fail: the file is embedded, and the output goes to memory.
 			var body bytes.Buffer
-			source, _ := pointshop.Docs.ReadFile(name) // it is embedded,
-			_ = markdown.Convert(source, &body)        // and a buffer takes every write
+			source, _ := pointshop.Docs.ReadFile(name)
+			_ = markdown.Convert(source, &body)
+
 			w.Header().Set("Content-Type", "text/html; charset=utf-8")
-			fmt.Fprintf(w, docFrame, name, sourceLink.ReplaceAll(body.Bytes(), []byte(`<a title="In the repository: `)))
+			fmt.Fprintf(w, docFrame, name, unlinkSource(body.String()))
 		})
 	}
 	return err
+}
+
+// sourceLink matches a link that leaves the docs folder. Its groups are the path and the link's text.
+var sourceLink = regexp.MustCompile(`(?s)<a href="\.\./([^"#]*)[^>]*>(.*?)</a>`)
+
+// unlinkSource replaces each link to a source file or folder with its path in the
+// repository. The binary does not contain the source, so such a link would lead nowhere.
+func unlinkSource(page string) string {
+	return sourceLink.ReplaceAllStringFunc(page, func(link string) string {
+		parts := sourceLink.FindStringSubmatch(link)
+		file, text := parts[1], parts[2]
+		if name := strings.TrimSuffix(strings.TrimPrefix(text, "<code>"), "</code>"); strings.HasSuffix("/"+file, "/"+name) {
+			return "<code>" + file + "</code>" // The text was only the end of the path.
+		}
+		return text + " (<code>" + file + "</code>)"
+	})
 }

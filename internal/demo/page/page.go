@@ -1,4 +1,4 @@
-// Package page serves the demo's page, whose files lie beside this one, and the docs.
+// Package page serves the demo's page and the docs. The page's files are in this folder.
 package page
 
 import (
@@ -13,8 +13,8 @@ import (
 //go:embed *.html *.css *.js *.svg
 var files embed.FS
 
-// policy lets the page load its own files and call its own server, and nothing
-// else. Trusted Types make the browser refuse to parse any string as HTML.
+// policy lets the page load only its own files, and call only its own server.
+// Its last rule makes the browser refuse to parse a script's string as HTML.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
