@@ -38,7 +38,7 @@ func TestBrowserSharedLinkOpensThreeLanes(t *testing.T) {
 	}, b.turns("look up", "debit"))
 	assert.Contains(t, b.text(".key-rows"), "K1 of everyone: completed")
 
-	edges := evalIn[[]float64](b, `Array.from(document.querySelectorAll('.turn'), turn => turn.getBoundingClientRect())
+	edges := evalIn[[]float64](b, `Array.from(document.querySelectorAll('.block'), block => block.getBoundingClientRect())
 		.flatMap(box => [box.left, box.right])`)
 	assert.IsIncreasing(t, edges[:6], "the three lanes stand side by side")
 	assert.Equal(t, edges[:6], edges[6:], "each copy stays in its lane")
@@ -50,11 +50,24 @@ func TestBrowserSharedLinkOpensThreeLanes(t *testing.T) {
 	evalIn[chromedp.Void](b, `location.hash = '#cell-crash_after_commit-processing_first'`)
 	b.awaitText("#cell-title", "409 for ever")
 	assert.Equal(t, []string{"Order, then the crash: crash → nothing more is sent"}, b.turns("crash →"))
-	assert.Contains(t, b.text(".key-rows"), "processing, with no answer")
+	assert.Contains(t, b.text(".key-rows"), "processing, with no response")
 	assert.Contains(t, b.text(".notes"), "A lease would free")
 
 	b.click("#close-cell")
 	await(t, "the link to leave the address", func() bool { return evalIn[string](b, `location.hash`) == "" })
+}
+
+func TestBrowserShopsDesignKeepsThreeCopiesInThreeLanes(t *testing.T) {
+	b := openPage(t)
+	evalIn[chromedp.Void](b, `location.hash = '#cell-overlap-both'`)
+	b.awaitText("dialog[open] .why", "Only one copy could claim the key")
+	assert.Len(t, b.texts(".rail"), 3)
+	assert.Equal(t, []string{"Response: 409 request_in_progress", "Response: 201 replayed"}, b.texts(".block.lane-1 .badge"))
+
+	const safeguardIsShown = `document.querySelector('[data-label="forbid an early commit"]').checkVisibility()`
+	assert.False(t, evalIn[bool](b, safeguardIsShown))
+	b.click("#show-sql")
+	assert.True(t, evalIn[bool](b, safeguardIsShown))
 }
 
 func TestBrowserTimelineOpensToTheLanesOfATimeout(t *testing.T) {
@@ -65,7 +78,7 @@ func TestBrowserTimelineOpensToTheLanesOfATimeout(t *testing.T) {
 
 	b.click(".step button")
 	b.awaitText("dialog[open]", "201 replayed") // the open view follows the requests
-	b.awaitText(".key-rows", "completed, with the answer 201")
+	b.awaitText(".key-rows", "completed, with the response 201")
 
 	// The clock decides how many resends there are, and where they fall among the first send's statements.
 	assert.Equal(t, []string{
@@ -84,9 +97,14 @@ func TestBrowserTimelineOpensToTheLanesOfATimeout(t *testing.T) {
 
 func TestBrowserReachesTheGuide(t *testing.T) {
 	b := openPage(t)
+	designs := b.text("#designs th + th")
+	require.Contains(t, designs, "No guard")
 	b.do(chromedp.Navigate(evalIn[string](b, `document.querySelector('nav a').href`)))
 	b.awaitText(".doc h1", "Guide")
-	assert.NotEmpty(t, b.texts(".doc table"))
+	assert.Contains(t, b.text(".doc th"), designs, "the guide names the designs as the page does, in the same order")
+	assert.Positive(t, evalIn[int](b, `{ const picture = document.querySelector('img[src="sequence.svg"]'); picture.decode().then(() => picture.naturalWidth) }`))
+	assert.Empty(t, b.texts(".doc a:not([href])"), "links with no target")
+	assert.Contains(t, b.texts(".doc code"), "internal/order/place.go", "the map gives the path of a source file")
 	for _, link := range evalIn[[]string](b, `Array.from(document.links).filter(a => a.host === location.host).map(a => a.pathname)`) {
 		b.shop.expect(get("", link), "200")
 	}

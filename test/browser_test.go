@@ -12,20 +12,20 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestBrowserLostAnswerThenReloadGivesOneOrder(t *testing.T) {
+func TestBrowserLostResponseThenReloadGivesOneOrder(t *testing.T) {
 	b := openPage(t)
 	b.stopTimers()
-	b.click("#buy-tumbler") // the page opens with "Lose the answer" on
+	b.click("#buy-tumbler") // the page opens with "Lose the response" on
 	b.awaitText(".step .effect", "−3,000")
 
 	b.click("#buy-eco-bag")
 	b.awaitText("#status", "“Buy Eco bag” was not sent")
-	require.Equal(t, []string{"502"}, b.latest(".answer"))
+	require.Equal(t, []string{"502"}, b.latest(".response"))
 
 	b.do(chromedp.Reload())
 	b.awaitSettled()
 	b.expectTumblers(1)
-	assert.Equal(t, []string{"502", "201 replayed"}, b.latest(".answer"))
+	assert.Equal(t, []string{"502", "201 replayed"}, b.latest(".response"))
 	assert.Equal(t, []string{"−3,000 → 17,000", "no change"}, b.latest(".effect"))
 	assert.Contains(t, b.latest(".badge")[1], "Stopped by the idempotency key")
 }
@@ -36,20 +36,20 @@ func TestBrowserDoubleTapGivesOneOrder(t *testing.T) {
 	release := b.shop.stall(b.member)
 	b.click("#buy-tumbler")
 	await(t, "the second tap", func() bool {
-		return b.shop.waiting() == 2 || strings.Contains(b.text(".answer"), "request_in_progress")
+		return b.shop.waiting() == 2 || strings.Contains(b.text(".response"), "request_in_progress")
 	})
 	release()
 	b.awaitSettled()
 	b.expectTumblers(1)
-	assert.Contains(t, b.latest(".answer"), "201 replayed")
+	assert.Contains(t, b.latest(".response"), "201 replayed")
 
-	// A real double click, which a quick server answers between its two halves.
+	// In a real double click, a fast server responds to the first click before the second click happens.
 	b.switchOn()
 	evalIn[chromedp.Void](b, `{ const later = Date.now() + 1000; Date.now = () => later }`)
 	b.settle("#buy-tumbler")
 	b.settle("#buy-tumbler")
 	b.expectTumblers(2)
-	assert.Equal(t, []string{"201", "201 replayed"}, b.latest(".answer"))
+	assert.Equal(t, []string{"201", "201 replayed"}, b.latest(".response"))
 }
 
 func TestBrowserBuggyClientGivesTwoOrders(t *testing.T) {
@@ -57,7 +57,7 @@ func TestBrowserBuggyClientGivesTwoOrders(t *testing.T) {
 	b.switchOn("lose", "bug")
 	b.settle("#buy-tumbler")
 	b.expectTumblers(2)
-	assert.Equal(t, []string{"502", "201"}, b.latest(".answer"))
+	assert.Equal(t, []string{"502", "201"}, b.latest(".response"))
 	assert.Equal(t, []string{"−3,000 → 17,000", "−3,000 → 14,000"}, b.latest(".effect"))
 	assert.Contains(t, b.latest(".badge")[1], "Duplicate")
 	assert.Contains(t, b.text("#status.alarm"), "charged twice. The client saw only one success.")
@@ -69,52 +69,52 @@ func TestBrowserSecondTabIsStoppedOnlyByABusinessKey(t *testing.T) {
 	b.chooseTumbler()
 	b.settle("#pay")
 	b.expectTumblers(1)
-	assert.Equal(t, []string{"201", "409 duplicate_order"}, b.latest(".answer"))
+	assert.Equal(t, []string{"201", "409 duplicate_order"}, b.latest(".response"))
 	assert.Contains(t, b.latest(".badge")[1], "Stopped by the business key")
 
 	b.settle("#buy-tumbler")
 	b.expectTumblers(3)
-	assert.Equal(t, []string{"201", "201"}, b.latest(".answer"))
+	assert.Equal(t, []string{"201", "201"}, b.latest(".response"))
 	assert.Contains(t, b.text("#status.alarm"), "charged twice. Each tab saw a success of its own.")
 }
 
-func TestBrowserRealTabsShareAnUnsettledAttempt(t *testing.T) {
+func TestBrowserRealTabsShareAnUnsettledRequest(t *testing.T) {
 	first := openPage(t)
 	second := first.newTab().showPage()
 	require.Equal(t, first.member, second.member)
 	first.stopTimers()
 	first.click("#buy-tumbler")
-	first.awaitText(".answer", "502")
+	first.awaitText(".response", "502")
 
 	second.switchOn()
 	second.click("#buy-eco-bag")
-	second.awaitText(`#status[data-state="ask"]`, "“Buy Tumbler” is unsettled")
+	second.awaitText(`#status[data-state="ask"]`, "“Buy Tumbler” has no known result yet")
 	second.settle("#buy-tumbler")
 	second.expectTumblers(1)
-	assert.Equal(t, []string{"201 replayed"}, second.latest(".answer"))
+	assert.Equal(t, []string{"201 replayed"}, second.latest(".response"))
 }
 
 func TestBrowserAfterADayTheMemberIsAskedAndPaysOnce(t *testing.T) {
 	b := openPage(t)
 	b.switchOn("day")
 	b.click("#buy-tumbler")
-	b.awaitText(`#status[data-state="ask"]`, "is unsettled")
+	b.awaitText(`#status[data-state="ask"]`, "has no known result yet")
 	b.do(chromedp.Reload())
-	b.awaitText(`#status[data-state="ask"]`, "is unsettled")
+	b.awaitText(`#status[data-state="ask"]`, "has no known result yet")
 	b.click("#buy-tumbler")
 	b.awaitText(`#status[data-state="ask"]`, "“Buy Tumbler” was not sent")
-	require.Equal(t, []string{"502"}, b.latest(".answer"), "nothing is resent unasked")
+	require.Equal(t, []string{"502"}, b.latest(".response"), "nothing is resent unasked")
 
 	b.settle("#resend")
 	b.expectTumblers(1)
-	assert.Equal(t, []string{"502", "422 idempotency_key_expired"}, b.latest(".answer"))
-	assert.Contains(t, b.latest("p")[1], "first answered 201 for /v1/orders/ord_")
+	assert.Equal(t, []string{"502", "422 idempotency_key_expired"}, b.latest(".response"))
+	assert.Contains(t, b.latest("p")[1], "first response was 201 for /v1/orders/ord_")
 	assert.Contains(t, b.text("#status"), "it succeeded the first time")
 
 	b.click(".step button")
-	b.awaitText(".key-rows", "whose body has been cleared")
+	b.awaitText(".key-rows", "The body has been cleared")
 	assert.Equal(t, []string{
-		"First send: debit", "Another connection: a day passes → the answer is cleared, and the key stays", "Resend, as you asked: look up the key → found",
+		"First send: debit", "Another connection: a day passes → the response is cleared, and the key stays", "Resend, as you asked: look up the key → found",
 	}, b.turns("debit", "a day passes", "look up"))
 }
 
@@ -123,7 +123,7 @@ func TestBrowserGatewayTimeoutGivesOneOrder(t *testing.T) {
 	b.switchOn("timeout", "double")
 	b.settle("#buy-tumbler")
 	b.expectTumblers(1)
-	assert.Regexp(t, `^504( \| 409 request_in_progress)+( \| 201 replayed)+$`, b.text(".answer"))
+	assert.Regexp(t, `^504( \| 409 request_in_progress)+( \| 201 replayed)+$`, b.text(".response"))
 	assert.Regexp(t, `^−3,000 → 17,000( \| no change)+$`, b.text(".effect"))
 }
 
@@ -141,7 +141,7 @@ func TestBrowserShowsHTMLInANameAsText(t *testing.T) {
 	for _, place := range []string{"#checkout-product", "#orders", "#timeline", "#status"} {
 		assert.Contains(t, b.text(place), name)
 	}
-	assert.Empty(t, b.texts(`[onerror], main b, #status b`))
+	assert.Empty(t, b.texts(`[onerror], #bench b`))
 	assert.NotContains(t, b.text("#products"), "comparison-")
 }
 
@@ -190,14 +190,14 @@ func TestBrowserComparisonOpensACellAndFitsAPhone(t *testing.T) {
 	b.awaitText("#progress-text", "Ran 78 cells")
 
 	assert.Len(t, b.texts(".cell"), 78)
-	assert.Equal(t, []string{"✕ wrong", "✓ right", "≈ safe", "✓ right", "✓ right", "✓ right"}, b.texts(`[id^="cell-lost_checkout_answer-"] strong`))
+	assert.Equal(t, []string{"✕ wrong", "✓ right", "✓ right", "✓ right", "≈ safe", "✓ right"}, b.texts(`[id^="cell-lost_checkout_answer-"] strong`))
 	orders := b.shop.count(`SELECT count(*) FROM orders WHERE member_id LIKE 'comparison-%'`)
 	assert.Equal(t, orders, evalIn[int](b, `Array.from(document.querySelectorAll('.cell strong + span'))
 		.reduce((sum, cell) => sum + parseInt(cell.textContent), 0)`))
 
 	b.click("#cell-lost_answer-both")
 	b.awaitText("dialog[open]", "201 replayed")
-	assert.Len(t, b.texts(".turn"), 2)
+	assert.Len(t, b.texts(".block"), 2)
 	b.click("#show-sql")
 	assert.Empty(t, b.overflowing())
 }
@@ -207,9 +207,9 @@ func TestBrowserOutlastsAServerThatIsAway(t *testing.T) {
 	b.switchOn()
 	b.shop.kill()
 	b.click("#compare")
-	b.awaitText("#progress-text", "The server is not answering")
+	b.awaitText("#progress-text", "The server is not responding")
 	b.click("#buy-tumbler")
-	b.awaitText("#away:not([hidden])", "The server is not answering")
+	b.awaitText("#away:not([hidden])", "The server is not responding")
 
 	b.shop.start("DEMO=true", "ADDR="+strings.TrimPrefix(b.shop.url, "http://"))
 	b.awaitSettled()

@@ -26,7 +26,7 @@ func TestBrowserVoucherIsPendingAndThenDeliveredOrRefunded(t *testing.T) {
 	b.setSupplier("lose_answer")
 	b.awaitText("#orders code", "DEMO-")
 	assert.Regexp(t, `the response is lost \| issued before$`, b.text(".calls strong"))
-	assert.Contains(t, b.text(".step.supplier"), "have 1 voucher for this order")
+	assert.Contains(t, b.text(".step.supplier"), "has issued 1 voucher for this order")
 	assert.NotContains(t, b.text("#timeline"), "DEMO-")
 
 	b.switchOn()

@@ -53,16 +53,16 @@ func TestBrowserComparisonThatStopsSaysToRunItAgain(t *testing.T) {
 	})
 	b.awaitText("#products", "Tumbler")
 	b.click("#compare")
-	b.awaitText("#progress-text", "The server answered 503. Run it again.")
+	b.awaitText("#progress-text", "The server responded with 503. Run it again.")
 
-	// The shop's own 503, after some rows have come.
+	// This time the shop itself sends a 503, after some rows have arrived.
 	b.shop.exec(`
 		CREATE FUNCTION go_away() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE USING ERRCODE = 'admin_shutdown'; END $$;
 		CREATE TRIGGER go_away BEFORE INSERT ON orders FOR EACH ROW WHEN (NEW.checkout_id IS NOT NULL) EXECUTE FUNCTION go_away()`)
 	b.click("#compare")
 	b.awaitText("#progress-text", "The run ended with 503. Run it again.")
 	detail := b.shop.expect(newRequest("", "POST", "/demo/comparison"), "503 unavailable").text("detail")
-	assert.Regexp(t, `answered 503\. Run it again\.$`, detail)
+	assert.Regexp(t, `responded with 503\. Run it again\.$`, detail)
 }
 
 func TestBrowserComparisonShowsTheGuidesRowsFirst(t *testing.T) {
@@ -73,7 +73,7 @@ func TestBrowserComparisonShowsTheGuidesRowsFirst(t *testing.T) {
 	b.click("#compare")
 	b.awaitText("#progress-text", "Ran 78 cells")
 	assert.Equal(t, strings.Fields("lost_answer overlap crash_before_commit crash_after_commit second_tab key_per_attempt"), shown())
-	assert.Equal(t, strings.Fields("5 2 4 4 4 1"), b.texts("#totals td"))
+	assert.Equal(t, strings.Fields("5 4 4 2 4 1"), b.texts("#totals td"))
 	assert.Contains(t, b.text("#comparison"), "ignores the body and the caller")
 
 	b.click("#more")

@@ -124,7 +124,7 @@ func TestComparisonShowsTheStatementsThatRan(t *testing.T) {
 	assert.Equal(t, []string{"1 debit", "1 crash: the transaction is rolled back", "2 debit", "2 COMMIT"},
 		cells["crash_before_commit/both"].Steps.only("debit", "crash", "COMMIT"))
 	late := cells["expired_key/both"]
-	assert.Equal(t, []string{"1 debit", "0 a day passes: the answer is cleared, and the key stays", "2 look up the key: found"},
+	assert.Equal(t, []string{"1 debit", "0 a day passes: the response is cleared, and the key stays", "2 look up the key: found"},
 		late.Steps.only("debit", "a day passes", "look up the key"))
 	assert.Equal(t, true, late.Keys[0]["expired"])
 	assert.Equal(t, []string{"1 debit", "0 a day passes: the key is deleted", "2 debit"}, cells["expired_key/processing_first"].Steps.only("debit", "a day passes"))

@@ -46,8 +46,8 @@ func TestTraceShowsWhatAnotherConnectionSeesDuringATimeout(t *testing.T) {
 	mug := order("ann", "K", "mug", 1)
 	s.expect(traced("T.1", mug).withHeader("Demo-Mishap", "timeout"), "504")
 
-	assert.Equal(t, []string{"1 the gateway answers 504", "0 look for the key's lock: a lock is held", "0 look up the key: no row"},
-		s.trace("ann", "T").Steps.only("the gateway answers 504", "look for the key's lock", "look up the key"))
+	assert.Equal(t, []string{"1 the gateway responds with 504", "0 look for the key's lock: a lock is held", "0 look up the key: no row"},
+		s.trace("ann", "T").Steps.only("the gateway responds with 504", "look for the key's lock", "look up the key"))
 	s.settle(mug)
 	await(t, "the held copy's COMMIT", func() bool { return len(s.trace("ann", "T").Steps.only("COMMIT")) == 1 })
 	assert.Equal(t, []string{"1 lock the account"}, s.trace("ann", "T").Steps.only("lock the account"), "the gateway's own lock is no step")

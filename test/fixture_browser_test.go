@@ -21,14 +21,14 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// What the page gives a new member, and what the seed's tumbler costs.
+// The page gives a new member pageWelcome points, and the demo's tumbler costs tumblerPrice.
 const (
 	pageWelcome  = 20000
 	tumblerPrice = 3000
 )
 
-// The page makes API calls fail on purpose, and Chromium asks for a
-// favicon by itself when it shows an answer that is no page of ours.
+// The page makes API calls fail on purpose. Chromium also asks for a
+// favicon by itself when it shows a response that is not one of our pages.
 var mayFail = regexp.MustCompile(`/v1/|/demo/comparison$|/tickets$|/favicon\.ico$`)
 
 // isHarmless reports whether Chromium's message is about something that the test has caused.
@@ -37,8 +37,8 @@ func isHarmless(message chromedp.ConsoleMessage) bool {
 		return strings.Contains(message.String(), "Clear-Site-Data")
 	}
 	// Any file may be on its way when a test stops a server or a relay.
-	unanswered := strings.Contains(message.String(), "net::ERR_")
-	return unanswered || mayFail.MatchString(message.URL)
+	interrupted := strings.Contains(message.String(), "net::ERR_")
+	return interrupted || mayFail.MatchString(message.URL)
 }
 
 // A tab is the demo page in Chromium. Any exception, console message or breach
@@ -94,10 +94,10 @@ func (b *tab) showPage() *tab {
 	return b
 }
 
-// through opens an address of a relay in front of the server. meddle gets each
-// request and the way to the server. The relay itself serves the client's two
-// files, and an empty page at /empty.
-func (b *tab) through(path string, meddle func(w http.ResponseWriter, r *http.Request, server http.Handler)) {
+// through starts a relay in front of the server, and opens path on that relay. intercept
+// gets each request, and a handler that forwards it to the server. The relay itself
+// serves the client's two files, and an empty page at /empty.
+func (b *tab) through(path string, intercept func(w http.ResponseWriter, r *http.Request, server http.Handler)) {
 	address, err := url.Parse(b.shop.url)
 	require.NoError(b.t, err)
 	server, mux := httputil.NewSingleHostReverseProxy(address), http.NewServeMux()
@@ -107,7 +107,7 @@ func (b *tab) through(path string, meddle func(w http.ResponseWriter, r *http.Re
 	mux.HandleFunc("/empty", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `<!doctype html><link rel="icon" href="data:,">`)
 	})
-	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { meddle(w, r, server) })
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { intercept(w, r, server) })
 	relay := httptest.NewServer(mux)
 	b.t.Cleanup(relay.Close)
 	b.do(chromedp.Navigate(relay.URL + path))
@@ -120,7 +120,7 @@ func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	require.NoError(b.t, chromedp.Do(ctx, steps...))
 }
 
-// evalIn returns the value of a script, once it has one if that is a promise.
+// evalIn returns the value of a script. If the value is a promise, evalIn waits for its result.
 func evalIn[T any](b *tab, script string) T {
 	b.t.Helper()
 	ctx, stop := context.WithTimeout(b.ctx, patience)
@@ -130,7 +130,7 @@ func evalIn[T any](b *tab, script string) T {
 	return value
 }
 
-// click uses the mouse, in the middle of the window where no bar covers the target.
+// click scrolls the target to the middle of the window, and clicks it with the mouse.
 func (b *tab) click(selector string) {
 	b.t.Helper()
 	b.do(chromedp.MouseClickXY(b.centre(selector)))
@@ -190,7 +190,7 @@ func (b *tab) settle(selector string) {
 
 func (b *tab) awaitSettled() {
 	b.t.Helper()
-	b.awaitText(`#status[data-state="done"]`, "is settled")
+	b.awaitText(`#status[data-state="done"]`, "is finished")
 }
 
 // latest returns one fact of each request on the timeline's newest card.
@@ -201,7 +201,7 @@ func (b *tab) latest(selector string) []string {
 
 // overflowing names the elements that are too wide for their place.
 func (b *tab) overflowing() []string {
-	return evalIn[[]string](b, `Array.from(document.querySelectorAll('html, dialog, #timeline, #status, .card, .lines, .cell, .turn'))
+	return evalIn[[]string](b, `Array.from(document.querySelectorAll('html, dialog, #timeline, #status, .card, .lines, .cell, .block'))
 		.filter(e => e.scrollWidth > e.clientWidth).map(e => e.id || e.className || e.tagName)`)
 }
 

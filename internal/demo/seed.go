@@ -11,9 +11,8 @@ import (
 	"example.com/pointshop/internal/problem"
 )
 
-// seed adds four products and the demo member alice, once. Her grant's
-// reference is the business key that says so, to a restart and to a server that
-// starts at the same moment.
+// seed adds four products and the demo member alice. The reference of her grant is a business
+// key. So she gets her points only once, even after a restart or when two servers start together.
 func seed(ctx context.Context, pool *pgxpool.Pool) error {
 	err := database.Transact(ctx, pool, func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, `

@@ -1,5 +1,5 @@
-// Package comparison plays the same failures against several designs, on the real
-// database, and judges what each one did.
+// Package comparison runs the same failures against several designs, on the real
+// database, and judges what each design did. A failure is called a mishap here.
 package comparison
 
 import (
@@ -21,7 +21,7 @@ const (
 	streamType = "application/x-ndjson"
 )
 
-// stopped is the shop's 503, with advice for a request that has no key.
+// stopped is the shop's 503 with different advice, because a comparison has no key to resend.
 var stopped = func(code problem.Code) problem.Code {
 	code.Advice = "Run it again."
 	return code
@@ -29,9 +29,9 @@ var stopped = func(code problem.Code) problem.Code {
 
 // Config is what a comparison needs of the shop.
 type Config struct {
-	Pool *pgxpool.Pool // with a [trace.Tracer]
+	Pool *pgxpool.Pool // It must have a [trace.Tracer].
 
-	// ShopOn returns the shop's routes and the designs' on another pool. A comparison
+	// ShopOn returns the routes of the shop and of the designs, on another pool. A comparison
 	// holds connections on purpose, and must not take them from real requests.
 	ShopOn func(*pgxpool.Pool) http.Handler
 }
@@ -45,21 +45,21 @@ func Vouchers(config Config) http.Handler { return handler(config, compareVouche
 // A comparison plays its mishaps in a lab, and reports each row when it is done.
 type comparison func(l *lab, streaming bool, report func(row any) error) error
 
-// handler answers with the whole table, which is the same each time. A
-// client that accepts application/x-ndjson instead gets each row as it is done.
+// handler responds with the whole table, which is the same in every run. If the
+// client accepts application/x-ndjson, it gets each row as soon as that row is done.
 func handler(config Config, compare comparison) http.HandlerFunc {
-	turn := make(chan struct{}, 1) // one run at a time, since each opens connections
+	slot := make(chan struct{}, 1) // Each run opens connections, so only one may run at a time.
 
 	return func(w http.ResponseWriter, r *http.Request) {
-		// This is hundreds of requests, so the deadline for one does not fit.
+		// A run makes hundreds of requests, so it needs a longer deadline than one request has.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), timeout)
 		defer cancel()
 		control := http.NewResponseController(w)
 		_ = control.SetWriteDeadline(time.Now().Add(timeout))
 
 		select {
-		case turn <- struct{}{}:
-			defer func() { <-turn }()
+		case slot <- struct{}{}:
+			defer func() { <-slot }()
 		case <-r.Context().Done():
 			web.WriteError(w, r, stopped.New("Another comparison is running."))
 			return
@@ -81,7 +81,7 @@ func handler(config Config, compare comparison) http.HandlerFunc {
 			rows = append(rows, row)
 			if stream {
 				w.Header().Set("Content-Type", streamType)
-				_ = json.MarshalWrite(w, row) // a reader that has left misses the rest
+				_ = json.MarshalWrite(w, row) // This fails only if the client has left.
 				fmt.Fprintln(w)
 				_ = control.Flush()
 			}
@@ -95,7 +95,7 @@ func handler(config Config, compare comparison) http.HandlerFunc {
 			response, err = web.JSON(http.StatusOK, object{"rows": rows})
 		}
 		if err != nil {
-			web.WriteError(w, r, err) // in a stream, the problem is the last line
+			web.WriteError(w, r, err) // In a stream, the error becomes the last line.
 			return
 		}
 		response.Write(w)

@@ -22,7 +22,7 @@ import (
 	"example.com/pointshop/internal/web"
 )
 
-// What the comparison's products cost, and what its members are granted.
+// Each product of a comparison costs labPrice points, and each member gets labGrant points.
 const (
 	labPrice = 1000
 	labGrant = 5000
@@ -30,8 +30,8 @@ const (
 
 type object = map[string]any
 
-// A lab is one run of a comparison. It calls the shop's handlers directly, and
-// remembers the first error so that the mishaps can read as plain stories.
+// A lab is one run of a comparison. It calls the shop's handlers directly. It
+// remembers the first error, so that the code of a mishap needs no error checks.
 type lab struct {
 	ctx  context.Context
 	pool *pgxpool.Pool
@@ -42,10 +42,10 @@ type lab struct {
 	err error
 }
 
-// openLab gives the run a pool of its own, and a name for its products and
-// members, so that no visitor can change its result.
+// openLab gives the run its own pool, and a random prefix for the ids of its products
+// and members. So other visitors of the demo cannot change the result.
 func openLab(ctx context.Context, config Config) (*lab, error) {
-	pool, err := database.Sibling(ctx, config.Pool, 3) // the overlap's three copies
+	pool, err := database.Sibling(ctx, config.Pool, 3) // The overlap mishap runs three copies at once.
 	if err != nil {
 		return nil, err
 	}
@@ -71,26 +71,26 @@ func (l *lab) call(ctx context.Context, method, path, token, key string, body ob
 	request := httptest.NewRequestWithContext(proxy.Unrouted(ctx), method, path, bytes.NewReader(encoded))
 	request.Header.Set("Authorization", "Bearer "+token)
 	request.Header.Set(idempotency.KeyHeader, key)
-	answer := proxy.Ask(l.shop, request)
-	return web.Response{Status: answer.Code, Body: answer.Body.Bytes(), Replayed: answer.Header().Get(idempotency.ReplayedHeader) != ""}
+	response := proxy.Ask(l.shop, request)
+	return web.Response{Status: response.Code, Body: response.Body.Bytes(), Replayed: response.Header().Get(idempotency.ReplayedHeader) != ""}
 }
 
-func (l *lab) checkAvailable(path string, answer web.Response) {
-	if answer.Status >= http.StatusInternalServerError {
-		l.check(stopped.New("The comparison stopped, because %s answered %d.", path, answer.Status))
+func (l *lab) checkAvailable(path string, response web.Response) {
+	if response.Status >= http.StatusInternalServerError {
+		l.check(stopped.New("The comparison stopped, because %s responded with %d.", path, response.Status))
 	}
 }
 
-// mustCall is for set-up, where anything but success spoils the run.
+// mustCall sends a set-up request. If that request does not succeed, the whole run fails.
 func (l *lab) mustCall(method, path, token string, body object) {
-	answer := l.call(l.ctx, method, path, token, rand.Text(), body)
-	l.checkAvailable(path, answer)
-	if answer.Status >= http.StatusBadRequest {
-		l.check(fmt.Errorf("%s %s answered %s", method, path, answer.Body))
+	response := l.call(l.ctx, method, path, token, rand.Text(), body)
+	l.checkAvailable(path, response)
+	if response.Status >= http.StatusBadRequest {
+		l.check(fmt.Errorf("%s %s responded with %s", method, path, response.Body))
 	}
 }
 
-// offer starts or ends the sale of a product, which has the fields in more.
+// offer starts or ends the sale of a product. The fields in more replace the defaults.
 func (l *lab) offer(id string, active bool, more object) {
 	product := object{"name": "Comparison item", "price": labPrice, "supply": 1000, "once_per_member": false, "active": active}
 	maps.Copy(product, more)

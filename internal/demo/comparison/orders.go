@@ -18,13 +18,13 @@ type row struct {
 type cell struct {
 	Orders      int          `json:"orders"`
 	PointsSpent int64        `json:"points_spent"`
-	Told        string       `json:"told"`         // the last answer
-	Verdict     string       `json:"verdict"`      // right, safe or wrong
-	Lie         string       `json:"lie,omitzero"` // how an answer misled the client
+	Told        string       `json:"told"`         // This describes the last response.
+	Verdict     string       `json:"verdict"`      // This is right, safe or wrong.
+	Lie         string       `json:"lie,omitzero"` // This says how a response misled the client.
 	Why         string       `json:"why"`
 	Steps       []trace.Step `json:"steps"`
 
-	// Only in the stream.
+	// These fields are sent only in a stream.
 	Exchanges []*exchange     `json:"exchanges,omitzero"`
 	Keys      []design.KeyRow `json:"keys,omitzero"`
 }

@@ -21,30 +21,30 @@ import (
 type trial struct {
 	*lab
 	design        design.Design
-	prefix        string // of its members and keys, which no other trial may meet
+	prefix        string // The trial's members and keys start with this, so no other trial shares them.
 	member, other string
 	trace         trace.Trace
 	exchanges     []*exchange
 }
 
-// An exchange is a request as the design saw it, and the answer.
+// An exchange is a request as the design saw it, and the response.
 type exchange struct {
 	Step     string         `json:"step"`
 	Member   string         `json:"member"`
-	Key      string         `json:"key,omitzero"` // absent if the design ignores it
+	Key      string         `json:"key,omitzero"` // This is empty if the design ignores the key.
 	Request  object         `json:"request"`
-	Status   int            `json:"status"` // 0 after a crash
+	Status   int            `json:"status"` // This is 0 after a crash.
 	Replayed bool           `json:"replayed"`
 	Lost     bool           `json:"lost"`
-	Answer   jsontext.Value `json:"answer"`
+	Response jsontext.Value `json:"answer"`
 
 	attempt attempt
 	lane    *trace.Lane
-	said    said
+	body    responseBody
 }
 
-// said is what the judge reads in an answer, whether an order or a problem.
-type said struct {
+// responseBody has the fields that judge reads. The body is either an order or an error.
+type responseBody struct {
 	ID            string `json:"id"`
 	MemberID      string `json:"member_id"`
 	Quantity      int    `json:"quantity"`
@@ -63,9 +63,9 @@ func (t *trial) send(a attempt) {
 	t.deliver(t.prepare(a))
 }
 
-// sendTogether starts n copies, each once the last is answered or is about to lock
-// the account. Then they go on in turn, so the steps are the same in every run.
-// Those told to wait are resent afterwards, as a client would.
+// sendTogether makes n copies overlap. Each copy runs until it has its response or is about
+// to lock the account, and then the next copy starts. The paused copies then finish one after
+// another, so every run has the same steps. Last, it resends the copies that were told to wait.
 func (t *trial) sendTogether(n int, a attempt) {
 	var finish []func()
 	for i := range n {
@@ -91,11 +91,11 @@ func (t *trial) sendTogether(n int, a attempt) {
 			<-done
 		})
 	}
-	for _, goOn := range finish {
-		goOn()
+	for _, finishCopy := range finish {
+		finishCopy()
 	}
 	for _, e := range t.exchanges {
-		if e.said.Code == problem.RequestInProgress.Name {
+		if e.body.Code == problem.RequestInProgress.Name {
 			resent := e.attempt
 			resent.step += ", resent"
 			t.send(resent)
@@ -109,9 +109,9 @@ func (t *trial) passDay(key string) {
 	t.trace.Lane(0).Add("a day passes", "", result)
 }
 
-// prepare makes the next copy, without what the design would ignore. The index
-// behind a once-per-member product cannot be ignored, so a design with no business
-// key is sold a coupon that lacks the flag.
+// prepare makes the next copy, and leaves out the parts that the design ignores. The unique
+// index of a once-per-member product cannot be switched off. So a design with no business
+// key buys an ordinary product in place of the coupon.
 func (t *trial) prepare(a attempt) *exchange {
 	a.quantity = cmp.Or(a.quantity, 1)
 	e := &exchange{Step: a.step, Member: t.member, Lost: a.lost || a.crash != 0, attempt: a, Request: object{
@@ -134,13 +134,13 @@ func (t *trial) prepare(a attempt) *exchange {
 
 func (t *trial) deliver(e *exchange) {
 	path := "/demo/designs/" + t.design.Name + "/orders"
-	answer := t.call(e.lane.In(t.ctx), http.MethodPost, path, tokens.MemberPrefix+e.Member, t.prefix+e.attempt.key, e.Request)
+	response := t.call(e.lane.In(t.ctx), http.MethodPost, path, tokens.MemberPrefix+e.Member, t.prefix+e.attempt.key, e.Request)
 	if e.lane.Crashed {
 		return
 	}
-	t.checkAvailable(path, answer)
-	e.Status, e.Replayed, e.Answer = answer.Status, answer.Replayed, answer.Body
-	t.check(json.Unmarshal(answer.Body, &e.said))
+	t.checkAvailable(path, response)
+	e.Status, e.Replayed, e.Response = response.Status, response.Replayed, response.Body
+	t.check(json.Unmarshal(response.Body, &e.body))
 }
 
 // keyRows returns the rows that the trial left, under the short names that its story uses.

@@ -23,14 +23,14 @@ import (
 type Design struct {
 	Name string
 
-	// weak stands in place of the shop's key. If it is nil, the shop's own route runs.
+	// weak runs the order without the shop's idempotency code. If it is nil, the shop's own route runs.
 	weak func(weakOrder, context.Context) (web.Response, error)
 
-	Keyed       bool // it reads the Idempotency-Key header
-	BusinessKey bool // otherwise checkout_id is dropped
+	Keyed       bool // The design reads the Idempotency-Key header.
+	BusinessKey bool // If this is false, checkout_id is removed from the request.
 }
 
-// All is the designs, with the shop's own last.
+// All lists the designs. The last one is the shop's own.
 var All = []Design{
 	{Name: "none", weak: weakOrder.place},
 	{Name: "key", Keyed: true},
@@ -40,12 +40,12 @@ var All = []Design{
 	{Name: "both", Keyed: true, BusinessKey: true},
 }
 
-// API gives each design a route that takes what POST /v1/orders takes. The
+// API gives each design a route that accepts the same request as POST /v1/orders. The
 // comparison uses these routes too.
 type API struct {
 	Shop    http.Handler
 	Pool    *pgxpool.Pool
-	Timeout time.Duration // the shop's deadline for a request
+	Timeout time.Duration // This is the time that the shop allows for one request.
 }
 
 func (api API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -73,9 +73,9 @@ func (d Design) forward(w http.ResponseWriter, r *http.Request, shop http.Handle
 		return
 	}
 	var fields map[string]jsontext.Value
-	if !d.BusinessKey && json.Unmarshal(body, &fields) == nil && fields["checkout_id"] != nil { // the shop explains a bad body
+	if !d.BusinessKey && json.Unmarshal(body, &fields) == nil && fields["checkout_id"] != nil { // The shop reports a bad body.
 		delete(fields, "checkout_id")
-		body, _ = json.Marshal(fields) // what was just decoded always encodes
+		body, _ = json.Marshal(fields) // This cannot fail, because the fields were just decoded.
 	}
 	r = r.Clone(proxy.Unrouted(r.Context()))
 	r.URL.Path, r.URL.RawPath, r.Body = "/v1/orders", "", io.NopCloser(bytes.NewReader(body))

@@ -12,8 +12,8 @@ import (
 	"example.com/pointshop/internal/web"
 )
 
-// CreateKeys makes the weak designs' table. In the shop's own, a committed
-// key that is still processing would fail the audit.
+// CreateKeys creates the table for the weak designs' keys. They cannot use the shop's
+// table, because the audit fails if a committed key there is still processing.
 func CreateKeys(ctx context.Context, pool *pgxpool.Pool) error {
 	return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
 		// IF NOT EXISTS alone can fail when two servers start together.
@@ -38,15 +38,15 @@ func CreateKeys(ctx context.Context, pool *pgxpool.Pool) error {
 	})
 }
 
-// ForgetKeys deletes the weak designs' keys when their day is over. A key that is
-// stuck has no such day, so it also keeps only the newest 100,000.
+// ForgetKeys deletes the weak designs' keys after a day. A key that is stuck in
+// processing never expires, so ForgetKeys also deletes all but the newest 100,000 keys.
 func (api API) ForgetKeys(ctx context.Context) {
 	_, _ = api.Pool.Exec(ctx, `DELETE FROM demo_keys WHERE expires_at <= now() OR number <= (SELECT max(number) - 100000 FROM demo_keys)`)
 }
 
 // Expire serves DELETE /demo/keys/{key}.
 func (api API) Expire(ctx context.Context, in *web.Input) (web.Response, error) {
-	// A key that could not have been sent has nothing to expire.
+	// An invalid key cannot have a row, so there is nothing to expire.
 	if key, err := idempotency.ParseKey(http.Header{idempotency.KeyHeader: {in.Path("key")}}); err == nil {
 		if _, err := PassDay(ctx, api.Pool, in.Caller, key); err != nil {
 			return web.Response{}, err
@@ -55,8 +55,8 @@ func (api API) Expire(ctx context.Context, in *web.Input) (web.Response, error) 
 	return web.Response{Status: http.StatusNoContent}, nil
 }
 
-// PassDay does to one key what a day would, and says what that was. The shop clears
-// the answer and keeps the key. The weak designs forget both.
+// PassDay expires one key now, as if a day had passed, and describes the result. The shop
+// clears the response and keeps the key. The weak designs delete both.
 func PassDay(ctx context.Context, pool *pgxpool.Pool, caller auth.Caller, key string) (result string, err error) {
 	err = pool.QueryRow(ctx, `
 		WITH cleared AS (
@@ -66,20 +66,20 @@ func PassDay(ctx context.Context, pool *pgxpool.Pool, caller auth.Caller, key st
 			DELETE FROM demo_keys WHERE caller IN ($1, $3) AND key = $2 AND state = 'completed' RETURNING key
 		)
 		SELECT CASE
-			WHEN EXISTS (SELECT FROM cleared) THEN 'the answer is cleared, and the key stays'
+			WHEN EXISTS (SELECT FROM cleared) THEN 'the response is cleared, and the key stays'
 			WHEN EXISTS (SELECT FROM forgotten) THEN 'the key is deleted'
 			ELSE 'there is no key to expire'
 		END`, caller.String(), key, Everyone).Scan(&result)
 	return result, err
 }
 
-// A KeyRow is what the page shows of a key's row. It leaves out the answer's body.
+// A KeyRow is what the page shows of a key's row. It leaves out the response's body.
 type KeyRow struct {
 	Caller  string `json:"caller"`
 	Key     string `json:"key"`
 	State   string `json:"state"`
 	Status  int    `json:"status,omitzero"`
-	Expired bool   `json:"expired"` // its answer is cleared
+	Expired bool   `json:"expired"` // The stored response has been cleared.
 }
 
 // ReadKeyRows returns the committed rows of these callers' keys, from either table.

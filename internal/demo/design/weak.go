@@ -27,8 +27,8 @@ type weakOrder struct {
 }
 
 // place runs the order in a plain transaction. If only the commit fails, it
-// returns the answer together with the error.
-func (o weakOrder) place(ctx context.Context) (answer web.Response, err error) {
+// returns the response together with the error.
+func (o weakOrder) place(ctx context.Context) (response web.Response, err error) {
 	err = pgx.BeginTxFunc(ctx, o.pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
 		placed, err := order.Place(ctx, tx, o.request)
 		if err != nil {
@@ -37,43 +37,43 @@ func (o weakOrder) place(ctx context.Context) (answer web.Response, err error) {
 		if placed.Status == "pending" {
 			return problem.Invalid("product_id", "names a voucher, which the weak designs do not sell")
 		}
-		answer, err = web.JSON(http.StatusCreated, placed)
-		answer.Location = "/v1/orders/" + placed.ID
+		response, err = web.JSON(http.StatusCreated, placed)
+		response.Location = "/v1/orders/" + placed.ID
 		return err
 	})
 	if p, ok := errors.AsType[*problem.Problem](err); ok && p.Code.Refusal {
 		return web.ProblemResponse(p)
 	}
-	return answer, err
+	return response, err
 }
 
 // Everyone is the caller of a key that all members share.
 const Everyone = "everyone"
 
-// lookUpThenSave is the common first attempt. It has no lock and no fingerprint,
-// all members share its keys, and it saves after the order's commit.
+// lookUpThenSave is the design that many people write first. It takes no lock, and does not
+// compare the requests. All members share its keys. It saves the key after the order has committed.
 func (o weakOrder) lookUpThenSave(ctx context.Context) (web.Response, error) {
 	saved, _, err := o.lookUp(ctx, Everyone)
 	if !errors.Is(err, pgx.ErrNoRows) {
 		return saved, err
 	}
-	answer, err := o.place(ctx)
-	if err != nil || answer.Status != http.StatusCreated {
-		return answer, err
+	response, err := o.place(ctx)
+	if err != nil || response.Status != http.StatusCreated {
+		return response, err
 	}
 	_, err = o.pool.Exec(ctx, `/* save the response */
 		INSERT INTO demo_keys (caller, key, state, status, content_type, location, body, expires_at)
 		VALUES ($1, $2, 'completed', $3, $4, $5, $6, now() + '1 day')
 		ON CONFLICT DO NOTHING`,
-		Everyone, o.key, answer.Status, answer.ContentType, answer.Location, answer.Body)
-	return answer, err
+		Everyone, o.key, response.Status, response.ContentType, response.Location, response.Body)
+	return response, err
 }
 
 // processingFirst is what most articles and libraries teach. The unique index lets
-// one copy in. But the key, the order and the answer are three commits, and a crash
-// between two of them leaves a key that says "processing" while nothing runs.
+// only one copy run. But the key, the order and the response are three separate commits.
+// A crash between two of them leaves a key that says "processing" while nothing runs.
 func (o weakOrder) processingFirst(ctx context.Context) (web.Response, error) {
-	fingerprint, err := json.Marshal(o.request) // short enough to need no hash
+	fingerprint, err := json.Marshal(o.request) // The request is short, so it needs no hash.
 	if err != nil {
 		return web.Response{}, err
 	}
@@ -88,10 +88,10 @@ func (o weakOrder) processingFirst(ctx context.Context) (web.Response, error) {
 		return o.replay(ctx, fingerprint)
 	}
 
-	answer, err := o.place(ctx)
+	response, err := o.place(ctx)
 	if err != nil {
-		if answer.Status == 0 { // nothing committed, so a resend may run
-			_, _ = o.pool.Exec(ctx, `/* free the key */ DELETE FROM demo_keys WHERE caller = $1 AND key = $2`, o.caller, o.key) // or the key stays stuck
+		if response.Status == 0 { // Nothing has committed, so a resend may run. If the DELETE fails, the key stays stuck.
+			_, _ = o.pool.Exec(ctx, `/* free the key */ DELETE FROM demo_keys WHERE caller = $1 AND key = $2`, o.caller, o.key)
 		}
 		return web.Response{}, err
 	}
@@ -99,8 +99,8 @@ func (o weakOrder) processingFirst(ctx context.Context) (web.Response, error) {
 		UPDATE demo_keys
 		SET state = 'completed', status = $3, content_type = $4, location = $5, body = $6, expires_at = now() + '1 day'
 		WHERE caller = $1 AND key = $2`,
-		o.caller, o.key, answer.Status, answer.ContentType, answer.Location, answer.Body)
-	return answer, err
+		o.caller, o.key, response.Status, response.ContentType, response.Location, response.Body)
+	return response, err
 }
 
 func (o weakOrder) replay(ctx context.Context, fingerprint []byte) (web.Response, error) {

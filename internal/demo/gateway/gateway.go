@@ -1,4 +1,4 @@
-// Package gateway stands in front of the shop, and goes wrong on request.
+// Package gateway stands in front of the shop, and fails when a request asks it to.
 package gateway
 
 import (
@@ -28,9 +28,9 @@ const (
 	holdFor = 5 * time.Second
 )
 
-// Gateway stands in front of the shop as a proxy would, and fails in the way
-// that a keyed request's Demo-Mishap header asks for. The shop cannot tell.
-// It also starts the trace that a Demo-Trace header asks for.
+// Gateway acts like a proxy in front of the shop. If a POST has a Demo-Mishap header, the
+// gateway fails in the way that the header names. The shop does not know about the failure.
+// If a POST has a Demo-Trace header, the gateway records the request's SQL statements.
 type Gateway struct {
 	shop    http.Handler
 	pool    *pgxpool.Pool
@@ -39,13 +39,13 @@ type Gateway struct {
 	traces  traces
 
 	mu      sync.Mutex
-	held    map[string]bool // the members whose accounts are held
-	open    context.Context // ends at Close
+	held    map[string]bool // These members' accounts are held.
+	open    context.Context // Close cancels this context.
 	close   context.CancelFunc
 	running sync.WaitGroup
 }
 
-// New returns a gateway to the shop, whose deadline for a request is timeout.
+// New returns a gateway to the shop. timeout is the time that the shop allows for one request.
 func New(shop http.Handler, pool *pgxpool.Pool, verify auth.Verifier, timeout time.Duration) *Gateway {
 	g := &Gateway{shop: shop, pool: pool, verify: verify, timeout: timeout, held: map[string]bool{}}
 	g.open, g.close = context.WithCancel(context.Background())
@@ -75,14 +75,15 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// Close lets the held requests go on, and waits for them.
+// Close releases the held requests, and waits until they have finished.
 func (g *Gateway) Close() {
 	g.close()
 	g.running.Wait()
 }
 
-// timeOut answers 504 once the request is inside its transaction, and lets it
-// finish later. A request that never gets there, such as a replay, is answered as usual.
+// timeOut pauses the request inside its transaction, by locking the member's account. It then
+// responds with 504, and lets the request finish later. A request that never locks the
+// account, such as a replay, gets its usual response.
 func (g *Gateway) timeOut(w http.ResponseWriter, r *http.Request) error {
 	ctx, cancel := context.WithTimeout(trace.Off(r.Context()), g.timeout)
 	defer cancel()
@@ -106,10 +107,10 @@ func (g *Gateway) timeOut(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 
-	answer, done := httptest.NewRecorder(), make(chan struct{})
+	response, done := httptest.NewRecorder(), make(chan struct{})
 	go func() {
 		defer close(done)
-		g.shop.ServeHTTP(answer, detached)
+		g.shop.ServeHTTP(response, detached)
 	}()
 	finish := func() {
 		account.release()
@@ -117,14 +118,14 @@ func (g *Gateway) timeOut(w http.ResponseWriter, r *http.Request) error {
 		g.free(member)
 	}
 
-	if inside, _ := account.await(ctx, done); !inside { // on an error too, the shop's own answer is the truth
+	if inside, _ := account.await(ctx, done); !inside { // If await fails, the client also gets the shop's own response.
 		finish()
-		proxy.Pass(w, answer)
+		proxy.Pass(w, response)
 		return nil
 	}
 	if l := trace.LaneOf(r.Context()); l != nil {
-		l.Add("the gateway answers 504", "", "")
-		caller, _ := g.verify.Caller(r.Header) // a request with a lane has both
+		l.Add("the gateway responds with 504", "", "")
+		caller, _ := g.verify.Caller(r.Header) // A request gets a lane only if its caller and its key are valid.
 		key, _ := idempotency.ParseKey(r.Header)
 		account.look(l.Beside().In(ctx), caller, key)
 	}
@@ -153,9 +154,9 @@ func (g *Gateway) accountOf(r *http.Request) string {
 	return ""
 }
 
-// reserve reports whether the member's account may be held now. One that is
-// held already needs no second hold. Each held request keeps a pooled
-// connection, so only a quarter of the pool may be spent on them.
+// reserve reports whether the member's account may be held now. It returns false if the
+// account is already held. Each held request uses a connection of the pool, so held
+// requests may use at most a quarter of the pool.
 func (g *Gateway) reserve(member string) (bool, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -12,8 +12,8 @@ import (
 	"example.com/pointshop/internal/point"
 )
 
-// A hold is a lock on a member's account, which stops that member's requests
-// inside their transactions. It has a connection of its own, outside the pool.
+// A hold is a lock on a member's account. It makes that member's requests wait
+// inside their transactions. It has its own connection, outside the pool.
 type hold struct {
 	tx pgx.Tx
 }
@@ -33,14 +33,14 @@ func holdAccount(ctx context.Context, pool *pgxpool.Pool, member string) (hold, 
 	return hold{tx}, nil
 }
 
-// keysBehindHold finds the keys' locks of those who wait for this connection. The
-// voucher worker may wait too, but it has no key.
+// keysBehindHold finds the requests that wait for this connection while they hold a key's
+// lock. The voucher worker may wait for this connection too, but it holds no key.
 const keysBehindHold = `
 	SELECT pid FROM pg_locks
 	WHERE locktype = 'advisory' AND granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))`
 
-// await returns true once a request waits for the hold, or false once done
-// is closed by a request that finished without waiting.
+// await returns true as soon as a request waits for the hold. It returns false if
+// done is closed first, which means that the request finished without waiting.
 func (h hold) await(ctx context.Context, done <-chan struct{}) (bool, error) {
 	for {
 		var waiting bool
@@ -56,16 +56,16 @@ func (h hold) await(ctx context.Context, done <-chan struct{}) (bool, error) {
 	}
 }
 
-// look asks what any other connection can see of the request that waits. The
-// answers go to the trace in ctx, and so does a failure.
+// look shows what another connection can see of the waiting request.
+// The trace in ctx records each query's result or failure.
 func (h hold) look(ctx context.Context, caller auth.Caller, key string) {
 	_, _ = h.tx.Exec(ctx, `/* look for the key's lock */`+keysBehindHold)
 	_, _ = h.tx.Exec(ctx, `/* look up the key */ SELECT state FROM idempotency_keys WHERE caller = $1 AND key = $2`, caller.String(), key)
 }
 
-// release closes the connection, which rolls back and so frees the lock.
+// release closes the connection. PostgreSQL then rolls back, which frees the lock.
 func (h hold) release() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	_ = h.tx.Conn().Close(ctx) // the socket is closed whatever the error
+	_ = h.tx.Conn().Close(ctx) // The socket is closed even if this fails.
 }

@@ -16,27 +16,27 @@ import (
 	"example.com/pointshop/internal/web"
 )
 
-// traceHeader asks for a request's statements to be kept, as NAME.COPY. The client
-// chooses the name, because an answer that carried one could be lost.
+// traceHeader asks the gateway to record a request's statements. Its value is the trace's name, a
+// dot, and the copy's number. The client chooses the name, because a name in a response could be lost.
 const traceHeader = "Demo-Trace"
 
 var traceValue = regexp.MustCompile(`^([\w-]{1,64})\.([1-9]\d{0,3})$`)
 
-// With the limit on a trace's steps, these keep all the traces within some 20 MB.
+// A trace also has a limit on its steps. Together, the limits keep all traces under about 20 MB.
 const (
 	maxTraces = 500
-	maxKeys   = 20 // of one trace
+	maxKeys   = 20 // This limit is for each trace.
 )
 
 // traces are the latest traces that callers asked this server to keep.
 type traces struct {
 	mu   sync.Mutex
-	kept []*keptTrace // oldest first
+	kept []*keptTrace // The oldest trace is first.
 }
 
 type keptTrace struct {
 	trace.Trace
-	owner auth.Caller // the only one who may read it or add to it
+	owner auth.Caller // Only this caller may read the trace or add to it.
 	name  string
 	keys  []string
 }
@@ -49,11 +49,11 @@ func (ts *traces) follow(r *http.Request, verify auth.Verifier) (*http.Request, 
 	}
 	parts := traceValue.FindStringSubmatch(value)
 	if parts == nil {
-		return r, problem.Invalid(traceHeader, "must be a name of up to 64 letters, digits, - or _, then a dot and the copy's number, such as order-1.2")
+		return r, problem.Invalid(traceHeader, "must be a name of up to 64 ASCII letters, digits, - or _, then a dot and the copy's number, such as order-1.2")
 	}
 	caller, signInErr := verify.Caller(r.Header)
 	key, keyErr := idempotency.ParseKey(r.Header)
-	if signInErr == nil && keyErr == nil { // otherwise the shop refuses before any statement
+	if signInErr == nil && keyErr == nil { // Otherwise, the shop rejects the request before it runs any statement.
 		number, _ := strconv.Atoi(parts[2])
 		r = r.WithContext(ts.open(caller, parts[1], key).Lane(number).In(r.Context()))
 	}

@@ -1,4 +1,4 @@
-// The shop's API as this page uses it: what it reads, and the requests that it hands to the client.
+// The page's calls to the shop's API, and the requests that the page gives to client.js.
 
 /**
  * @typedef {import('./client.js').Request} Request
@@ -10,7 +10,7 @@
  *   order_id?: string}} Entry
  * @typedef {{mishap?: string, orders: Record<string, {calls: {label: string, result: string}[], vouchers: number}>}} Supplier
  * @typedef {{balance: number, products: Product[], orders: Order[], entries: Entry[], supplier: Supplier}} Books
- *   Lists are newest first.
+ *   Everything that the page reads from the server. Each list has its newest item first.
  */
 
 export const TOP_UP = 5000;
@@ -18,7 +18,7 @@ const WELCOME = 20000;
 const TIMEOUT_MS = 12 * 1000;
 
 /**
- * A top-up is an operator's request. Only a demo would let a page hold that token.
+ * A top-up is an operator's request. Only a demo would give a page the operator's token.
  * @type {(member: string, url: string) => string}
  */
 export const tokenFor = (member, url) => (url.startsWith('/v1/admin/') ? 'demo-admin' : `demo-member-${member}`);
@@ -48,7 +48,7 @@ export const grantRequest = (member, reference, amount) => ({
 });
 
 /**
- * The kind of entry that a request adds to the statement when it runs.
+ * Returns the kind of entry that the request adds to the member's statement when it runs.
  * @param {Request} request
  */
 export function kindOf({ url }) {
@@ -61,7 +61,7 @@ export function kindOf({ url }) {
  * @returns {Promise<Books>}
  */
 export async function readBooks(member) {
-  // Orders come first: if a voucher is settled here, the other reads know of it too.
+  // Read the orders first. If they show a refund, the balance that is read afterwards includes that refund.
   const orders = await list(member, '/v1/orders');
   const [points, products, entries, supplier] = await Promise.all([
     call(member, 'GET', '/v1/points'),
@@ -69,7 +69,7 @@ export async function readBooks(member) {
     list(member, '/v1/points/entries'),
     call(member, 'GET', '/demo/supplier'),
   ]);
-  // A running comparison sells products of its own for a moment.
+  // A comparison puts its own products on sale while it runs. The page hides them.
   const onSale = products.filter((product) => !product.id.startsWith('comparison-'));
   return { balance: points.balance, products: onSale, orders, entries, supplier };
 }
@@ -127,7 +127,7 @@ async function call(member, method, url, body, extra) {
   const headers = { Authorization: `Bearer ${tokenFor(member, url)}`, ...extra };
   try {
     const response = await fetch(url, { method, headers, body, cache: 'no-store', signal: timeout.signal });
-    if (!response.ok) throw new Error(`${method} ${url} answered ${response.status}`);
+    if (!response.ok) throw new Error(`${method} ${url} responded with ${response.status}`);
     return response.status === 204 ? undefined : await response.json();
   } finally {
     clearTimeout(timer);

@@ -1,4 +1,4 @@
-// Runs the two comparisons on the server, and draws each row as it arrives.
+// Asks the server to run a comparison, and draws each row as it arrives.
 
 import { MARKS, badge, byId, count, fill, h, points } from './dom.js';
 import { keyRows, lanes, notes, openView } from './lanes.js';
@@ -14,9 +14,9 @@ import { keyRows, lanes, notes, openView } from './lanes.js';
  * @typedef {{mishap: string, story: string, staged: string, wanted_orders?: number, cells: Record<string, any>}} Row
  *
  * @typedef {object} Comparison
- * @property {string} prefix Of the ids of its elements.
+ * @property {string} prefix The ids of this comparison's elements start with it.
  * @property {string} url
- * @property {Record<string, string>} designs The name of each, by id.
+ * @property {Record<string, string>} designs The name of each design by its id, in the order of the columns.
  * @property {(row: Row) => string} wanted
  * @property {(cell: any) => string[]} facts
  * @property {(cell: any) => Child[]} inside
@@ -29,18 +29,18 @@ const COMPARISONS = [
     url: '/demo/comparison',
     designs: {
       none: 'No guard',
-      key: 'Key only',
-      business_key: 'Business key only',
       lookup_then_save: 'Look up, then save',
-      processing_first: 'Processing first',
-      both: 'Both keys',
+      processing_first: 'Commit the key first',
+      key: 'Key in the transaction',
+      business_key: 'Business key only',
+      both: 'Both keys (the shop)',
     },
     wanted: (row) => count(Number(row.wanted_orders), 'order'),
     facts: (/** @type {OrderCell} */ cell) => [count(cell.orders, 'order'), ...(cell.lie ? [cell.lie] : [])],
     inside: (/** @type {OrderCell} */ cell) => [
       lanes(cell.exchanges.map(copyOf), cell.steps),
       keyRows(cell.keys),
-      h('details', {}, h('summary', {}, 'The requests and their answers'), ...cell.exchanges.map(exchangeText)),
+      h('details', {}, h('summary', {}, 'The requests and their responses'), ...cell.exchanges.map(exchangeText)),
     ],
   },
   {
@@ -48,17 +48,17 @@ const COMPARISONS = [
     url: '/demo/comparison/vouchers',
     designs: {
       call_in_transaction: 'Call inside the transaction',
-      new_reference: 'New reference for each try',
+      new_reference: 'New reference for each attempt',
       refund_on_timeout: 'Refund on a timeout',
-      ours: 'This shop',
+      ours: 'The shop',
     },
-    wanted: () => 'one paid voucher, or none and the points back',
+    wanted: () => 'one paid voucher, or no voucher and a refund',
     facts: (/** @type {VoucherCell} */ cell) => [count(cell.vouchers, 'voucher'), `${points(cell.points_spent)} points`],
     inside: (/** @type {VoucherCell} */ cell) => [lanes(cell.copies.map((name) => ({ name, tone: 'plain' })), cell.steps)],
   },
 ];
 
-/** The guide's rows come first. Any others wait behind a button. */
+/** The guide's table has these first rows. The other rows are hidden until the reader presses a button. */
 const FIRST_ROWS = 6;
 
 /** @type {Record<Cell['verdict'], import('./dom.js').Tone>} */
@@ -82,7 +82,7 @@ export function startComparisons() {
   followLink();
 }
 
-/** A shared link, #cell-MISHAP-DESIGN, names a cell that exists only after a run. */
+/** A link such as #cell-MISHAP-DESIGN names a cell. Cells exist only after a run, so this starts one if needed. */
 function followLink() {
   const [kind, , design] = location.hash.split('-');
   const comparison = COMPARISONS.find(({ designs }) => design in designs);
@@ -92,7 +92,7 @@ function followLink() {
   button.click();
 }
 
-/** Reports whether the cell that the address names exists. */
+/** Opens the cell that the URL names, and reports whether that cell exists. */
 function openLinkedCell() {
   const cell = document.getElementById(location.hash.slice(1));
   if (!cell || !cell.matches('.cell')) return false;
@@ -101,7 +101,7 @@ function openLinkedCell() {
   return true;
 }
 
-/** Returns the first cell that it has brought into view. */
+/** Shows the hidden rows, and returns their first cell. */
 function showAllRows() {
   const first = /** @type {HTMLElement} */ (document.querySelector('#rows tr[hidden] .cell'));
   for (const row of byId('rows').children) row.removeAttribute('hidden');
@@ -114,7 +114,7 @@ function showAllRows() {
 function showTotals({ prefix, designs }) {
   const wrong = (/** @type {string} */ design) => byId(`${prefix}rows`).querySelectorAll(`tr:not([hidden]) .bad[id$="-${design}"]`).length;
   fill(`${prefix}totals`, h('th', { scope: 'row' }, 'Wrong outcomes in these rows'),
-    ...Object.keys(designs).map((design) => h('td', {}, String(wrong(design)))));
+    ...Object.entries(designs).map(([design, name]) => h('td', { 'data-design': name }, String(wrong(design)))));
 }
 
 /** @param {Comparison} comparison */
@@ -134,15 +134,15 @@ async function compare(comparison) {
       rows.append(line);
       byId(`${prefix}table`).hidden = false;
       openLinkedCell();
-      say(`Played ${count(rows.children.length, 'row')}…`);
+      say(`Ran ${count(rows.children.length, 'row')}…`);
     }
     const cells = rows.children.length * Object.keys(designs).length;
-    say(`Ran ${cells} cells in ${((performance.now() - started) / 1000).toFixed(1)} s. Open one to look inside.`);
+    say(`Ran ${cells} cells in ${((performance.now() - started) / 1000).toFixed(1)} s. Open a cell to see its statements.`);
     showTotals(comparison);
     const waiting = rows.querySelectorAll('[hidden]').length;
     if (waiting > 0) Object.assign(byId('more'), { hidden: false, textContent: `Show ${waiting} more rows` });
   } catch (error) {
-    const cause = error instanceof TypeError ? 'The server is not answering.' : /** @type {Error} */ (error).message;
+    const cause = error instanceof TypeError ? 'The server is not responding.' : /** @type {Error} */ (error).message;
     say(badge('bad', 'Stopped'), ` ${cause} Run it again.`);
   }
 }
@@ -153,7 +153,7 @@ async function compare(comparison) {
  */
 async function* streamRows(url) {
   const response = await fetch(url, { method: 'POST', headers: { Accept: 'application/x-ndjson' } });
-  if (!response.ok || !response.body) throw new Error(`The server answered ${response.status}.`);
+  if (!response.ok || !response.body) throw new Error(`The server responded with ${response.status}.`);
   const reader = response.body.getReader();
   const decoder = new TextDecoder();
   let rest = '';
@@ -166,7 +166,7 @@ async function* streamRows(url) {
 }
 
 /**
- * A run that fails ends with a problem in place of a row.
+ * If a run fails, its last line is an error and not a row.
  * @param {string} line
  * @returns {Row}
  */
@@ -195,19 +195,20 @@ function tableRow({ designs, wanted, facts, inside }, row) {
           ...inside(cell),
           notes(cell.steps));
       };
-      return h('td', {}, h('button', { id, class: `cell ${tone}`, 'aria-haspopup': 'dialog', 'aria-label': `${name}, ${outcome}`, click },
+      return h('td', { 'data-design': name }, h('button', { id, class: `cell ${tone}`, 'aria-haspopup': 'dialog', 'aria-label': `${name}, ${outcome}`, click },
         h('strong', {}, `${MARKS[tone]} ${cell.verdict}`), ...facts(cell).map((fact) => h('span', {}, fact))));
     }));
 }
 
-/** @type {(exchange: Exchange) => import('./lanes.js').Copy} */
-function copyOf({ step, key, status, replayed, lost, answer }) {
-  if (status === 0) return { name: step, key, tone: 'unknown', answer: 'none' };
+/** @type {(exchange: Exchange, index: number, all: Exchange[]) => import('./lanes.js').Copy} */
+function copyOf({ step, key, status, replayed, lost, answer }, _index, all) {
+  if (status === 0) return { name: step, key, tone: 'unknown', response: 'none' };
   const told = [status, answer.code, replayed && 'replayed'].filter(Boolean).join(' ');
-  if (lost) return { name: step, key, tone: 'unknown', answer: `${told}, lost on the way` };
-  return { name: step, key, tone: replayed ? 'key' : 'plain', answer: told };
+  if (lost) return { name: step, key, tone: 'unknown', response: `${told}, lost on the way` };
+  const lane = all.findIndex((first) => step === `${first.step}, resent`) + 1; // "Copy 2, resent" stays in the lane of "Copy 2".
+  return { name: step, key, tone: replayed ? 'key' : 'plain', response: told, lane };
 }
 
 /** @type {(exchange: Exchange) => HTMLElement} */
 const exchangeText = ({ step, request, status, answer }) =>
-  h('pre', {}, h('b', {}, step), `\n${JSON.stringify(request)}\n\n`, status ? `${status} ${JSON.stringify(answer, null, 2)}` : 'No answer.');
+  h('pre', {}, h('b', {}, step), `\n${JSON.stringify(request)}\n\n`, status ? `${status} ${JSON.stringify(answer, null, 2)}` : 'No response came.');

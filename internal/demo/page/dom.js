@@ -1,6 +1,6 @@
-// Building and replacing elements. A string only ever becomes a text node.
+// Helpers that build and replace elements. A string always becomes text, and never HTML.
 
-/** @typedef {Node | string | false} Child False stands for nothing, so that a child can be conditional. */
+/** @typedef {Node | string | false} Child A child that is false is left out, so a child can be conditional. */
 
 /**
  * @param {string} tag
@@ -27,8 +27,8 @@ export function byId(id) {
 }
 
 /**
- * Replaces an element's children, unless nothing changed: that would swallow a
- * click in progress. The focus moves to the new element with the same id.
+ * Replaces an element's children. A click is lost if its button is replaced during the click, so this
+ * does nothing when the children are the same. The focus moves to the new element with the same id.
  * @param {string} id
  * @param {Child[]} children
  */
@@ -39,11 +39,11 @@ export function fill(id, ...children) {
 
   const focused = document.activeElement;
   parent.replaceChildren(...next);
-  const heir = focused && !focused.isConnected && document.getElementById(focused.id);
-  if (heir) heir.focus({ preventScroll: true });
+  const replacement = focused && !focused.isConnected && document.getElementById(focused.id);
+  if (replacement) replacement.focus({ preventScroll: true });
 }
 
-/** Each tone has a mark as well as a colour. */
+/** A tone is a kind of result. Each tone has a mark, so that colour is not the only sign of it. */
 export const MARKS = { good: '✓', safe: '≈', bad: '✕', unknown: '?', key: '↺', business: '■', plain: '–' };
 
 /** @typedef {keyof typeof MARKS} Tone */

@@ -1,4 +1,4 @@
-// Puts requests and answers into words.
+// Describes requests and responses in words.
 
 import { kindOf } from './api.js';
 import { points } from './dom.js';
@@ -10,13 +10,13 @@ import { points } from './dom.js';
 
 /** @type {Record<string, string>} */
 const BUSINESS_KEYS = {
-  duplicate_order: 'The shop knew no answer for this key, but this checkout already has an order, and may have only one.',
-  purchase_limit_reached: 'The shop knew no answer for this key, but a member may hold only one of this product.',
-  duplicate_grant: 'The shop knew no answer for this key, but a top-up with this reference was already granted.',
-  invalid_order_state: 'The shop knew no answer for this key, but an order is cancelled or shipped only once.',
+  duplicate_order: 'No response was stored for this key. But a checkout may have only one order, and this one already has it.',
+  purchase_limit_reached: 'No response was stored for this key. But a member may have only one of this product.',
+  duplicate_grant: 'No response was stored for this key. But a top-up with this reference was already granted.',
+  invalid_order_state: 'No response was stored for this key. But an order can be cancelled or shipped only once.',
 };
 
-const DEEDS = { debit: 'placed the order', refund: 'cancelled the order', grant: 'granted the points' };
+const ACTIONS = { debit: 'placed the order', refund: 'cancelled the order', grant: 'granted the points' };
 
 /**
  * @param {import('./client.js').Request} request
@@ -43,13 +43,13 @@ export function explain(story, step, effects) {
 
   const code = body ? body.code : '';
   if (step.replayed) {
-    return stoppedByKey(`The shop had already answered this key, so it sent that ${code ? 'refusal' : 'answer'} again and ran nothing.`);
+    return stoppedByKey(`The shop had stored a ${code ? 'refusal' : 'response'} for this key. It sent that again as a replay, and ran nothing.`);
   }
   if (code === 'request_in_progress') return stoppedByKey('Another copy with this key was still running, so this one was told to wait.');
   if (code === 'idempotency_key_reused') return stoppedByKey('This key belongs to a different request.');
   if (code === 'idempotency_key_expired') {
     const first = [body.first_status, body.first_location].filter(Boolean).join(' for ');
-    return stoppedByKey(`The stored answer is gone, but the shop never forgets a key. It ran nothing, and says that it first answered ${first}.`);
+    return stoppedByKey(`The stored response has expired, but the shop never forgets a key, so it ran nothing. Its first response was ${first}.`);
   }
   if (code in BUSINESS_KEYS) return { tone: 'business', layer: 'Stopped by the business key', why: BUSINESS_KEYS[code] };
 
@@ -58,11 +58,11 @@ export function explain(story, step, effects) {
 
   const original = story.steps.find((other) => effects.has(other));
   if (original && original !== step && effects.has(step)) {
-    const why = 'A new key looks like a new purchase, and this order has no business key, so the shop charged again.';
+    const why = 'A new key looks like a new purchase. This order has no business key, so the shop charged again.';
     return { tone: 'bad', layer: 'Duplicate: nothing stopped it', why };
   }
   if (unknown) return { tone: 'unknown', layer: 'Outcome unknown to the client', why: whyUnknown(status, effects.has(step)) };
-  return { tone: 'good', layer: 'Ran', why: `The shop ${DEEDS[kindOf(story.request)]}, and stored this answer under the key in the same transaction.` };
+  return { tone: 'good', layer: 'Ran', why: `The shop ${ACTIONS[kindOf(story.request)]}, and stored this response with the key in the same transaction.` };
 }
 
 /** @type {(why: string) => Explanation} */
@@ -73,9 +73,9 @@ const stoppedByKey = (why) => ({ tone: 'key', layer: 'Stopped by the idempotency
  * @param {boolean} ran
  */
 function whyUnknown(status, ran) {
-  if (status === 504) return `The gateway stopped waiting, but the request ${ran ? 'went on, and committed' : 'goes on in the shop'}.`;
-  if (status === 502 && ran) return 'The shop ran it, but the gateway lost the answer, so the client cannot know that.';
-  if (status === 502) return 'The gateway lost the answer, so the client cannot know whether it ran.';
-  if (status === 0) return 'No answer came, so the client cannot know whether it ran.';
-  return 'This answer does not say whether the request ran, so it settles nothing.';
+  if (status === 504) return `The gateway stopped waiting, but the request ${ran ? 'kept running, and committed' : 'is still running in the shop'}.`;
+  if (status === 502 && ran) return 'The shop ran the request. But the gateway lost the response, so the client cannot know that.';
+  if (status === 502) return 'The gateway lost the response, so the client cannot know whether the request ran.';
+  if (status === 0) return 'No response came, so the client cannot know whether the request ran.';
+  return 'This response does not say whether the request ran.';
 }

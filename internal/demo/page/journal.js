@@ -1,5 +1,5 @@
-// The record behind the timeline: what this tab sent, what came back, and which
-// request each entry of the statement came from. It survives a reload.
+// The journal holds the data of the timeline: each request that this tab sent, and its response.
+// It survives a reload. Here, "the statement" is the member's list of point entries.
 
 import { kindOf } from './api.js';
 import { newKey } from './client.js';
@@ -11,16 +11,16 @@ import { newKey } from './client.js';
  * @property {string} who
  * @property {string} key
  * @property {boolean} dayLater Whether a day passed just after it.
- * @property {number | null} status Null while it is on its way, and 0 if no answer came.
+ * @property {number | null} status It is null until the response comes, and 0 if no response came.
  * @property {boolean} replayed
  * @property {any} body
- * @property {string} [seen] What another connection saw while it was held.
- * @property {boolean} checked Whether the statement has been read since the answer.
- * @property {number} from The length of the statement when it was sent,
- * @property {number} [until] and when the client stopped resending.
+ * @property {string} [seen] What another connection saw while the gateway held the request.
+ * @property {boolean} checked Whether the statement has been read since the response came.
+ * @property {number} from The length of the statement when the request was sent.
+ * @property {number} [until] The length of the statement when the client stopped resending.
  *
  * @typedef {{key: string, trace: string, request: import('./client.js').Request, steps: Step[]}} Story
- *   All that one confirm led to. The server keeps its statements under the name in trace.
+ *   All the requests that followed one press of a button. The server keeps their SQL under the name in trace.
  * @typedef {ReturnType<typeof openJournal>} Journal
  */
 
@@ -37,7 +37,7 @@ export function openJournal(member, onChange) {
   const steps = () => stories.flatMap((story) => story.steps);
   let statementLength = 0;
 
-  // An answer that was on its way at a reload never arrives.
+  // If the page was reloaded while it waited for a response, that response will never arrive.
   for (const step of steps()) step.status = step.status || 0;
 
   function save() {
@@ -72,15 +72,15 @@ export function openJournal(member, onChange) {
     },
 
     /**
-     * Call this before reading the statement, and what it returns afterwards.
+     * Call this before you read the statement. Call the function that it returns after you have read it.
      * @param {boolean} atRest Whether the client has stopped resending.
      * @returns {(entries: Entry[]) => void}
      */
     beginCheck(atRest) {
-      const answered = steps().filter((step) => step.status !== null && step.until === undefined);
+      const finished = steps().filter((step) => step.status !== null && step.until === undefined);
       return (entries) => {
         statementLength = entries.length;
-        for (const step of answered) Object.assign(step, { checked: true, until: atRest ? entries.length : undefined });
+        for (const step of finished) Object.assign(step, { checked: true, until: atRest ? entries.length : undefined });
         save();
       };
     },
@@ -93,8 +93,8 @@ export function openJournal(member, onChange) {
 }
 
 /**
- * Finds the entry that each request wrote. A fresh success names its own. A request
- * whose answer was lost gets one that appeared meanwhile and that no other has named.
+ * Finds the entry that each request wrote. A success that is not a replay has the id that leads to its entry.
+ * If the response was lost, we take an entry that appeared at that time and belongs to no other request.
  * @param {Story[]} stories
  * @param {Entry[]} entries Newest first.
  */
@@ -112,7 +112,7 @@ export function effectsOf(stories, entries) {
   for (const { step, kind, url } of sent) {
     if (step.status === null || (step.status > 0 && step.status < 500)) continue;
     const taken = new Set(effects.values());
-    // The supplier's refusal is a refund too, but of another order.
+    // A supplier's refusal also adds a refund, so check that the refund is for this order.
     const fits = (/** @type {Entry} */ e) => e.kind === kind && (kind !== 'refund' || url.includes(String(e.order_id)));
     const entry = statement.slice(step.from, step.until).find((e) => fits(e) && !taken.has(e));
     if (entry) effects.set(step, entry);

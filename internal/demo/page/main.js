@@ -19,7 +19,7 @@ import { startTimeline } from './timeline.js';
 const MEMBER_SAVED_AS = 'pointshop.member';
 const RECONNECT_MS = 2000;
 const PENDING_MS = 700;
-// Scrolling any sooner would move the button from under a second tap.
+// If the page scrolled sooner, the second tap of a double tap would miss the button.
 const REVEAL_MS = 600;
 
 const member = localStorage.getItem(MEMBER_SAVED_AS) || `guest-${newKey().slice(0, 8)}`;
@@ -27,8 +27,8 @@ localStorage.setItem(MEMBER_SAVED_AS, member);
 
 /** @type {import('./api.js').Books} */
 let books = { balance: 0, products: [], orders: [], entries: [], supplier: { orders: {} } };
-/** @type {import('./status.js').Status} What the bar says once nothing is unsettled. */
-let lastWord = { state: 'idle', text: '' };
+/** @type {import('./status.js').Status} What the status bar shows when no request is unsettled. */
+let lastResult = { state: 'idle', text: '' };
 let askedAbout = '';
 let running = 0;
 let reading = Promise.resolve();
@@ -48,39 +48,39 @@ const showShop = startShop(member, (request) => {
 });
 
 startComparisons();
-otherTabs.onmessage = () => refresh().then(() => showRest());
-byId('resend').addEventListener('click', () => carryOn(() => stage.resend(askedAbout, readSwitches())));
+otherTabs.onmessage = () => refresh().then(() => showResult());
+byId('resend').addEventListener('click', () => resumeWith(() => stage.resend(askedAbout, readSwitches())));
 byId('drop').addEventListener('click', async () => {
   await client.drop(askedAbout);
-  lastWord = { state: 'done', text: 'The attempt was dropped. Your orders show whether it ran.' };
+  lastResult = { state: 'done', text: 'The saved request was dropped. Your orders show whether it ran.' };
   otherTabs.postMessage('changed');
-  await showRest();
+  await showResult();
 });
 byId('clear').addEventListener('click', journal.clear);
 byId('new-member').addEventListener('click', () => {
   localStorage.removeItem(MEMBER_SAVED_AS);
   location.reload();
 });
-carryOn(async () => {
+resumeWith(async () => {
   await refresh();
   return stage.resume(readSwitches());
 });
 
 /**
- * Takes up the saved attempt, if there is one.
+ * Continues with the saved request, if there is one.
  * @param {() => Promise<import('./client.js').Outcome>} send
  */
-async function carryOn(send) {
+async function resumeWith(send) {
   try {
-    const attempt = await client.unsettled();
-    await (attempt ? run(attempt.request, send) : refresh());
+    const saved = await client.unsettled();
+    await (saved ? run(saved.request, send) : refresh());
   } catch (error) {
     showStatus(failure(error));
   }
 }
 
 /**
- * Keeps the bar up to date while the client works.
+ * Keeps the status bar up to date while the client sends the request.
  * @param {Request} request
  * @param {() => Promise<import('./client.js').Outcome>} send
  */
@@ -92,24 +92,24 @@ async function run(request, send) {
   showStatus({ state: 'busy', text: 'Sending. The request is saved with its key, so it is safe to reload.' });
   try {
     const outcome = await send();
-    if (outcome.state === 'settled') await refresh(); // only the statement knows of a double charge
-    lastWord = outcome.state === 'settled' ? verdict(title(), outcome, tally(request)) : { state: 'idle', text: '' };
+    if (outcome.state === 'settled') await refresh(); // Only the statement shows a double charge.
+    lastResult = outcome.state === 'settled' ? verdict(title(), outcome, tally(request)) : { state: 'idle', text: '' };
     if (outcome.state === 'blocked') {
       const earlier = titleOf(outcome.attempt.request, books.products);
       notSent = `“${title()}” was not sent`;
-      showStatus({ state: 'busy', text: `${notSent}, because “${earlier}” is still unsettled.` });
+      showStatus({ state: 'busy', text: `${notSent}, because “${earlier}” has no known result yet.` });
     }
   } catch (error) {
-    lastWord = failure(error);
+    lastResult = failure(error);
   }
   running--;
   otherTabs.postMessage('changed');
   await refresh();
-  await showRest(notSent);
+  await showResult(notSent);
 }
 
 /**
- * How often the latest confirm of this request changed the balance, and how many of those its answers told of.
+ * Counts how often the latest purchase of this kind changed the balance, and how many successes the client saw.
  * @param {Request} request
  */
 function tally({ url, body }) {
@@ -120,21 +120,21 @@ function tally({ url, body }) {
   return { charges: steps.filter((step) => effects.has(step)).length, told: new Set(successes.map(({ key }) => key)).size };
 }
 
-/** On a narrow screen the timeline is under the shop, and out of sight. */
+/** On a narrow screen the timeline is below the shop and off the screen, so scroll to it. */
 function revealTimeline() {
   const timeline = byId('requests');
   if (timeline.offsetTop > byId('shop').offsetTop) timeline.scrollIntoView();
 }
 
-/** Once this tab has stopped sending, the store says whether there is anything to ask. */
-async function showRest(notSent = '') {
-  const attempt = await client.unsettled().catch(() => undefined);
+/** When this tab has stopped sending, this shows the last result, or asks about a request that is still unsettled. */
+async function showResult(notSent = '') {
+  const saved = await client.unsettled().catch(() => undefined);
   if (running > 0) return;
-  askedAbout = attempt ? attempt.key : '';
-  showStatus(attempt ? question(titleOf(attempt.request, books.products), notSent) : lastWord);
+  askedAbout = saved ? saved.key : '';
+  showStatus(saved ? question(titleOf(saved.request, books.products), notSent) : lastResult);
 }
 
-/** Reads take turns, so that an old one never overwrites a new one. */
+/** Reads run one at a time, so that old data never replaces newer data. */
 function refresh() {
   reading = reading.then(read);
   return reading;
@@ -152,7 +152,7 @@ function read() {
       showHint(books.supplier.mishap);
       byId('bench').removeAttribute('aria-busy');
       endCheck(books.entries);
-      // The order's saved answer says "pending" for ever. Only reading the order tells how it ended.
+      // The stored response of a voucher order always says "pending". To learn how the order ended, read it again.
       if (books.orders.some(({ status }) => status === 'pending')) nextRead = setTimeout(refresh, PENDING_MS);
     },
     () => {
@@ -172,5 +172,5 @@ async function readOrJoin() {
 
 /** @type {(error: unknown) => import('./status.js').Status} */
 function failure(error) {
-  return { state: 'failed', text: `The page could not go on: ${error}` };
+  return { state: 'failed', text: `The page could not continue: ${error}` };
 }

@@ -31,7 +31,7 @@ export function startShop(member, confirm) {
   byId('member').textContent = member;
   byId('top-up').textContent = `Top up ${points(TOP_UP)}`;
   byId('top-up').addEventListener('click', (event) => {
-    // The second click of a double click is the same earning event.
+    // Both clicks of a double click mean the same top-up, so they share a reference.
     if (event.detail < 2 || !reference) reference = `top-up-${newKey().slice(0, 6)}`;
     confirm(grantRequest(member, reference, TOP_UP));
   });
@@ -83,7 +83,7 @@ export function startShop(member, confirm) {
 
   /** @param {Order} order */
   function orderLine(order) {
-    // The status takes the button's id, and so inherits its focus.
+    // The status has the same id as the button that it replaces, so it gets the button's focus.
     const id = `order-${order.id}`;
     return h('li', {},
       h('div', {},
@@ -103,7 +103,7 @@ function entryLine(entry) {
     h('div', { class: 'amount' }, h('strong', {}, signed(entry.amount)), h('small', {}, points(entry.balance_after))));
 }
 
-/** A checkout keeps its id until the member starts another: that is what makes it a business key. */
+/** A checkout keeps its id until the member starts another checkout. This is why the id works as a business key. */
 function newCheckout() {
   const id = `cart-${newKey().slice(0, 6)}`;
   localStorage.setItem(CHECKOUT_SAVED_AS, id);

@@ -1,5 +1,5 @@
-// Makes things go wrong around the real client, through the fetch, clock and
-// storage that it is given. client.js cannot tell.
+// Causes the failures that the switches ask for. It gives the real client.js another
+// fetch, clock and storage, so client.js needs no code for the demo.
 
 import { expireKey, readTrace, sessionOf, tokenFor } from './api.js';
 import { createClient, newKey, sleep } from './client.js';
@@ -11,12 +11,12 @@ import { createClient, newKey, sleep } from './client.js';
  * @typedef {import('./journal.js').Story} Story
  * @typedef {import('./switches.js').Switches} Switches
  *
- * @typedef {object} Scene What is in store for the requests of one confirm.
+ * @typedef {object} Scene What will happen to the requests that follow one press of a button.
  * @property {string[]} mishaps The Demo-Mishap headers of the next requests.
- * @property {boolean} offline Every answer is lost until a day has passed.
- * @property {boolean} buggy
- * @property {boolean} joined The attempt was already under way, and has had its mishaps.
- * @property {Promise<unknown>} turn What the next request waits for.
+ * @property {boolean} offline Every response is lost until a day has passed.
+ * @property {boolean} buggy Each resend gets a new key.
+ * @property {boolean} joined An earlier tap already sent this request, so its failures have already happened.
+ * @property {Promise<unknown>} previous The next request waits for this.
  * @property {Story} [story]
  */
 
@@ -28,16 +28,16 @@ const MIN_PAUSE_MS = 2000;
  * @param {string} member
  * @param {Store} store
  * @param {import('./journal.js').Journal} journal
- * @param {() => void} onAnswer
+ * @param {() => void} onResponse
  */
-export function createStage(member, store, journal, onAnswer) {
+export function createStage(member, store, journal, onResponse) {
   const daysPassed = () => Number(localStorage.getItem('pointshop.days'));
   const now = () => Date.now() + daysPassed() * DAY_MS;
 
   return {
     /** @type {(request: Request, switches: Switches) => Promise<Outcome>} */
     async confirm(request, switches) {
-      const scene = calmScene(switches);
+      const scene = sceneWithoutFailures(switches);
       if (switches.timeout) scene.mishaps.push('timeout');
       if (switches.lose) scene.mishaps.push('lose-response');
       scene.offline = switches.day;
@@ -49,10 +49,10 @@ export function createStage(member, store, journal, onAnswer) {
     },
 
     /** @type {(switches: Switches) => Promise<Outcome>} */
-    resume: (switches) => clientIn(calmScene(switches), 'Resend on opening').resume(),
+    resume: (switches) => clientIn(sceneWithoutFailures(switches), 'Resend on opening').resume(),
 
     /** @type {(key: string, switches: Switches) => Promise<Outcome>} */
-    resend: (key, switches) => clientIn(calmScene(switches), 'Resend, as you asked').resend(key),
+    resend: (key, switches) => clientIn(sceneWithoutFailures(switches), 'Resend, as you asked').resend(key),
   };
 
   /**
@@ -68,22 +68,22 @@ export function createStage(member, store, journal, onAnswer) {
       session: sessionOf(member),
       fetch(url, init) {
         const name = sent++ === 0 ? who : 'Resend';
-        // A second tap waits for a request with a mishap, or it could overtake and spoil it.
-        const troubled = scene.offline || scene.mishaps.length > 0;
-        const answer = scene.turn.then(() => transmit(scene, name, url, init));
-        if (troubled) scene.turn = answer.catch(() => undefined);
-        return answer;
+        // If a second tap arrived first, it would hide the failure. So it waits for a request that is meant to fail.
+        const meantToFail = scene.offline || scene.mishaps.length > 0;
+        const response = scene.previous.then(() => transmit(scene, name, url, init));
+        if (meantToFail) scene.previous = response.catch(() => undefined);
+        return response;
       },
       async wait(ms) {
         await sleep(Math.max(ms, MIN_PAUSE_MS));
-        if (scene.offline) scene.turn = scene.turn.then(() => passDay(scene));
-        await scene.turn;
+        if (scene.offline) scene.previous = scene.previous.then(() => passDay(scene));
+        await scene.previous;
       },
     });
   }
 
   /**
-   * Sends one request as the scene has it, and records it.
+   * Sends one request with the scene's next failure, and records it in the journal.
    * @param {Scene} scene
    * @param {string} who
    * @param {string} url
@@ -114,7 +114,7 @@ export function createStage(member, store, journal, onAnswer) {
       journal.amend(step, { status: 0 });
       throw error;
     } finally {
-      onAnswer();
+      onResponse();
     }
   }
 
@@ -126,7 +126,7 @@ export function createStage(member, store, journal, onAnswer) {
   }
 
   /**
-   * Clears the answers of the story's keys on the server, and moves the client's clock.
+   * Clears the stored responses of the story's keys on the server, and moves the client's clock forward.
    * @param {Scene} scene
    */
   async function passDay(scene) {
@@ -142,30 +142,30 @@ export function createStage(member, store, journal, onAnswer) {
   }
 
   /**
-   * A held request has no answer to clear until it commits. Only a copy of it can
-   * find out when that is, and a copy changes nothing.
+   * Waits until a request that the gateway holds has committed. Before that, it has no stored
+   * response to clear. We find out by sending copies of the request, which change nothing.
    * @param {Request} request
    * @param {string} key
    */
   async function untilFinished({ url, body }, key) {
     const headers = { Authorization: `Bearer ${tokenFor(member, url)}`, 'Idempotency-Key': key };
     for (;;) {
-      const answer = await (await fetch(url, { method: 'POST', headers, body })).json();
-      if (answer.code !== 'request_in_progress') return;
+      const { code } = await (await fetch(url, { method: 'POST', headers, body })).json();
+      if (code !== 'request_in_progress') return;
       await sleep(1000);
     }
   }
 }
 
 /** @type {(switches: Switches) => Scene} */
-const calmScene = (switches) => ({ mishaps: [], offline: false, buggy: switches.bug, joined: false, turn: Promise.resolve() });
+const sceneWithoutFailures = (switches) => ({ mishaps: [], offline: false, buggy: switches.bug, joined: false, previous: Promise.resolve() });
 
 /**
- * The storage of a private tab, which knows nothing of this one's attempt.
+ * Returns the storage of a private tab, which cannot see this tab's saved request.
  * @returns {Store}
  */
 function privateStore() {
-  /** @type {import('./client.js').Attempt | undefined} */
+  /** @type {import('./client.js').SavedRequest | undefined} */
   let saved;
   return { update: async (_member, change) => (saved = change(saved)) };
 }

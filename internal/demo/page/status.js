@@ -1,4 +1,4 @@
-// The bar at the foot of the window: what the client is doing, or what it needs the member to decide.
+// The status bar above the timeline. It says what the client is doing, or asks the member to decide.
 
 import { byId, fill } from './dom.js';
 
@@ -17,7 +17,7 @@ export function showStatus({ state, text, alarm = false }) {
   fill('status-text', text);
 
   if (state === 'ask' && !wasAsking) {
-    // The question gets the focus, not a button: a stray Enter must not answer it.
+    // The bar gets the focus, and not one of its buttons. Pressing Enter by accident then does nothing.
     focusedBefore = focused instanceof HTMLElement ? focused : undefined;
     bar.focus();
   } else if (state !== 'ask' && wasAsking && bar.contains(focused) && focusedBefore) {
@@ -26,31 +26,31 @@ export function showStatus({ state, text, alarm = false }) {
 }
 
 /**
- * Words the question about an attempt that the client will not resend by itself.
+ * Returns the question about a saved request that the client will not resend by itself.
  * @param {string} title
- * @param {string} notSent What the member has just tried in vain, if anything.
+ * @param {string} notSent Names the new request that was not sent, or is empty.
  * @returns {Status}
  */
 export const question = (title, notSent) => ({
   state: 'ask',
-  text: `${notSent && `${notSent}. `}“${title}” is unsettled, and no new request is sent until you decide. ` +
-    'A resend with its key never runs it twice, but runs it now if it never arrived. Dropping it undoes nothing.',
+  text: `${notSent && `${notSent}. `}“${title}” has no known result yet. No new request is sent until you decide. ` +
+    'If you resend it, it runs only if it has not run before. If you drop it, nothing is undone.',
 });
 
 /**
  * @param {string} title
- * @param {{succeeded: boolean, answer: import('./client.js').Answer}} outcome
- * @param {{charges: number, told: number}} tally How often the balance changed, and how many successes were answered.
+ * @param {{succeeded: boolean, answer: import('./client.js').ParsedResponse}} outcome
+ * @param {{charges: number, told: number}} tally How often the balance changed, and how many successes the client saw.
  * @returns {Status}
  */
 export function verdict(title, { succeeded, answer: { body } }, { charges, told }) {
   if (charges > 1) {
     const times = charges === 2 ? 'twice' : `${charges} times`;
     const seen = told > 1 ? 'Each tab saw a success of its own.' : 'The client saw only one success.';
-    return { state: 'done', alarm: true, text: `“${title}” is settled, but you were charged ${times}. ${seen}` };
+    return { state: 'done', alarm: true, text: `“${title}” is finished, but you were charged ${times}. ${seen}` };
   }
   let ending = succeeded ? 'it succeeded' : String(body.title).toLowerCase();
-  if (body.status === 'pending') ending = 'the order is accepted, and the timeline follows its voucher';
+  if (body.status === 'pending') ending = 'the order was accepted, and the timeline shows what happens to its voucher';
   if (body.first_status) ending = `it ${succeeded ? 'succeeded' : 'was refused'} the first time, and did not run again`;
-  return { state: 'done', text: `“${title}” is settled: ${ending}.` };
+  return { state: 'done', text: `“${title}” is finished: ${ending}.` };
 }

@@ -6,17 +6,17 @@ import { byId, fill, h } from './dom.js';
 
 const SAVED_AS = 'pointshop.switches';
 
-/** @type {Record<string, string>} By what the supplier is set to do. */
+/** @type {Record<string, string>} The hint for each setting of the supplier. */
 const SUPPLIER_HINTS = {
-  lose_answer: 'The supplier loses its first answer. Buy the voucher: the shop asks again, and there is still one voucher.',
+  lose_answer: 'The supplier loses its first response. Buy the voucher: the shop asks again, and there is still one voucher.',
   late: 'The supplier gets the first request late. Buy the voucher: the shop asks again, and there is still one voucher.',
   refuse: 'The supplier refuses. Buy the voucher, and watch the points come back.',
   down: 'The supplier is down. Buy the voucher: it stays pending, with the points debited, until the supplier works again.',
-  silent: 'Buy the voucher. The shop gives up after seconds, not 15 minutes, and refunds once the supplier promises never to issue it.',
+  silent: 'Buy the voucher. This demo gives up in seconds, not 15 minutes. It refunds when the supplier promises never to issue the voucher.',
 };
 
 /**
- * Sets the switches as they were before a reload, and keeps the hint in step with them.
+ * Sets the switches as they were before a reload, and updates the hint when they change.
  * @returns {(supplier?: string) => void} Tells the hint what the supplier is set to do.
  */
 export function startSwitches() {
@@ -52,12 +52,12 @@ function box(name) {
 /** @type {(on: Switches, supplier: string) => string} */
 function hintFor(on, supplier) {
   if (on.day && on.bug) return 'Press “Buy now”, and resend when asked. The shop still knows the old key, but the resend carries a new one.';
-  if (on.day) return 'Press “Buy now”, and resend when asked. The stored answer is gone, but the shop still knows the key, and charges once.';
-  if (on.bug && (on.lose || on.timeout || on.double)) return 'Press “Buy now” and count the debits. Then pay a new checkout, where the business key covers for the bug.';
-  if (on.tab) return 'Pay a new checkout: two keys, but one business key. Then press “Buy now” on the tumbler, which has no business key.';
-  if (on.bug) return 'This bug hides until something is sent twice. Switch on “Lose the answer” too, then press “Buy now”.';
+  if (on.day) return 'Press “Buy now”, and resend when asked. The stored response has expired, but the shop still knows the key. It charges once.';
+  if (on.bug && (on.lose || on.timeout || on.double)) return 'Press “Buy now” and count the debits. Then pay a new checkout, where the business key stops the second debit.';
+  if (on.tab) return 'Pay a new checkout: the two tabs share its business key. Then press “Buy now” on the tumbler, which has no business key.';
+  if (on.bug) return 'This bug shows only when a request is resent. Switch on “Lose the response” too, and press “Buy now”.';
   if (on.timeout) return 'Press “Buy now”. The order is still running when the client resends, so the resend is told to wait.';
   if (on.double) return 'Press “Buy now” once. The page taps twice for you, and both taps carry the same key.';
   if (on.lose) return 'Press “Buy now” on the tumbler and watch the timeline. Next, add “New key per attempt” and buy again.';
-  return SUPPLIER_HINTS[supplier] || 'Nothing will go wrong. Buy the coupon twice to meet a business key, or switch on a failure.';
+  return SUPPLIER_HINTS[supplier] || 'Nothing will go wrong. Buy the coupon twice to see a business key at work, or switch on a failure.';
 }

@@ -1,4 +1,4 @@
-// Draws the timeline: a card for each confirm, and in it a line for each request.
+// Draws the timeline: one card for each press of a button, with one line for each request.
 
 import { readTrace } from './api.js';
 import { sleep } from './client.js';
@@ -44,13 +44,13 @@ export function startTimeline(member) {
         const button = h('button', { id, class: 'quiet', 'aria-haspopup': 'dialog', click: () => lookInside(id, title, story, step) }, 'Look inside');
         return [
           stepLine(story, step, effects, button),
-          step.dayLater && h('li', { class: 'interlude' }, 'A day passes. The shop clears the stored answer and keeps the key. The client stops resending unasked.'),
+          step.dayLater && h('li', { class: 'interlude' }, 'A day passes. The shop clears the stored response and keeps the key. The client now resends only if you ask it to.'),
         ];
       }), ...vouchers.reverse().map((order) => supplierLine(order, supplier))));
   }
 
   /**
-   * Shows the lanes of all the story's requests, and keeps them up to date: some may still be running.
+   * Shows the lanes of all the story's requests. Some may still be running, so it redraws until the dialog closes.
    * @type {(id: string, title: string, story: Story, step: Step) => Promise<void>}
    */
   async function lookInside(id, title, story, step) {
@@ -58,7 +58,7 @@ export function startTimeline(member) {
     for (;;) {
       const trace = await readTrace(member, story.request.url, story.trace).catch(() => undefined);
       if (!trace) {
-        show(h('p', {}, 'The statements could not be read. The server keeps only its latest, and forgets them when it stops.'));
+        show(h('p', {}, 'The statements could not be read. The server keeps only the most recent ones, and forgets them when it stops.'));
         return;
       }
       const { tone, why } = explain(story, step, effects);
@@ -66,7 +66,7 @@ export function startTimeline(member) {
         name: copy.who,
         key: copy.key.slice(0, 8),
         tone: explain(story, copy, effects).tone,
-        answer: copy.status === null || copy.status === 504 ? undefined : answerOf(copy), // a 504 is among the steps
+        response: copy.status === null || copy.status === 504 ? undefined : responseOf(copy), // The lane already shows a 504 as a step.
       }));
       const open = show(
         h('p', { class: `why ${tone}` }, h('strong', {}, `${step.who}: `), why),
@@ -79,13 +79,13 @@ export function startTimeline(member) {
 }
 
 /**
- * Puts the day that passed, if one did, before the statements of the requests that came after it.
+ * If a day passed, this adds a line for it before the statements of the later requests.
  * @type {(story: Story, statements: import('./lanes.js').Statement[]) => import('./lanes.js').Statement[]}
  */
 function withDay(story, statements) {
   const before = story.steps.findIndex((step) => step.dayLater) + 1;
   if (before === 0) return statements;
-  const day = { copy: 0, label: 'a day passes', sql: '', result: 'the answer is cleared, and the key stays' };
+  const day = { copy: 0, label: 'a day passes', sql: '', result: 'the response is cleared, and the key stays' };
   return [...statements.filter(({ copy }) => copy <= before), day, ...statements.filter(({ copy }) => copy > before)];
 }
 
@@ -99,7 +99,7 @@ function stepLine(story, step, effects, button) {
     h('div', { class: 'step-head' }, h('strong', {}, step.who), button, badge(tone, layer)),
     h('dl', {},
       fact('Key', h('code', { title: step.key }, step.key.slice(0, 8)), earlier.length > 0 && (known ? ' same' : ' new')),
-      fact('Answer', h('code', { class: 'answer' }, answerOf(step))),
+      fact('Response', h('code', { class: 'response' }, responseOf(step))),
       fact('Balance', h('span', { class: 'effect' }, effectOf(step, effects)))),
     h('p', {}, why),
     step.seen ? h('p', { class: 'seen' }, h('strong', {}, 'Meanwhile, another connection looks for the key: '), `${step.seen}.`) : false);
@@ -109,7 +109,7 @@ function stepLine(story, step, effects, button) {
 const fact = (name, ...value) => h('div', {}, h('dt', {}, name), h('dd', {}, ...value));
 
 /** @param {Step} step */
-function answerOf({ status, body, replayed }) {
+function responseOf({ status, body, replayed }) {
   if (status === null) return '…';
   return [status || 'none', body && body.code, replayed && 'replayed'].filter(Boolean).join(' ');
 }

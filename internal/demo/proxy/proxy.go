@@ -1,5 +1,5 @@
-// Package proxy has what the demo does to a request on its way to a handler: to
-// the shop, or to the supplier.
+// Package proxy has helpers that stand between a client and a handler. The demo uses
+// them to lose or delay the requests and responses of the shop and of the supplier.
 package proxy
 
 import (
@@ -14,19 +14,19 @@ import (
 	"example.com/pointshop/internal/web"
 )
 
-// Ask runs the request, and keeps the answer from the client.
+// Ask runs the request and returns its response. It sends nothing to the client.
 func Ask(behind http.Handler, r *http.Request) *httptest.ResponseRecorder {
-	answer := httptest.NewRecorder()
-	behind.ServeHTTP(answer, r)
-	return answer
+	response := httptest.NewRecorder()
+	behind.ServeHTTP(response, r)
+	return response
 }
 
-// Pass sends on an answer that [Ask] has kept.
-func Pass(w http.ResponseWriter, answer *httptest.ResponseRecorder) {
-	web.Response{Status: answer.Code, Header: answer.Header(), Body: answer.Body.Bytes()}.Write(w)
+// Pass sends the client a response that [Ask] returned.
+func Pass(w http.ResponseWriter, response *httptest.ResponseRecorder) {
+	web.Response{Status: response.Code, Header: response.Header(), Body: response.Body.Bytes()}.Write(w)
 }
 
-// LoseAnswer runs the request to its end, and answers with a bare 502.
+// LoseAnswer runs the request to its end, and then sends the client an empty 502.
 func LoseAnswer(behind http.Handler, w http.ResponseWriter, r *http.Request) {
 	Ask(behind, r.WithContext(context.WithoutCancel(r.Context())))
 	w.WriteHeader(http.StatusBadGateway)
@@ -40,7 +40,7 @@ func Detach(w http.ResponseWriter, r *http.Request) (*http.Request, error) {
 	return detached, err
 }
 
-// Unrouted lets chi route a new request under the context of one that it has routed.
+// Unrouted removes chi's routing state from ctx, so that chi can route a new request with it.
 func Unrouted(ctx context.Context) context.Context {
 	return context.WithValue(ctx, chi.RouteCtxKey, nil)
 }

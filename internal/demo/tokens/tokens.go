@@ -9,13 +9,13 @@ import (
 	"example.com/pointshop/internal/ident"
 )
 
-// A member's token is MemberPrefix and then any member id.
+// Admin is the operator's token. A member's token is MemberPrefix followed by any member id.
 const (
 	Admin        = "demo-admin"
 	MemberPrefix = "demo-member-"
 )
 
-// Accept accepts the demo's tokens, and leaves the rest to next.
+// Accept accepts the demo's tokens, and passes every other token to next.
 func Accept(next auth.Verifier) auth.Verifier {
 	return func(token string) (auth.Caller, error) {
 		if token == Admin {
