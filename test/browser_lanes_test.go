@@ -12,13 +12,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// turns returns "lane's name: step" for each step in the open view that starts with one of the labels.
-func (b *tab) turns(labels ...string) []string {
+// steps returns "lane's name: step" for each step in the open view that starts with one of the labels.
+func (b *tab) steps(labels ...string) []string {
 	b.t.Helper()
 	all := evalIn[[]string](b, `Array.from(document.querySelectorAll('.line'), line =>
 		line.parentNode.querySelector('h4').firstChild.textContent + ': ' + line.innerText)`)
-	return slices.DeleteFunc(all, func(turn string) bool {
-		return !slices.ContainsFunc(labels, func(label string) bool { return strings.Contains(turn, ": "+label) })
+	return slices.DeleteFunc(all, func(step string) bool {
+		return !slices.ContainsFunc(labels, func(label string) bool { return strings.Contains(step, ": "+label) })
 	})
 }
 
@@ -35,7 +35,7 @@ func TestBrowserSharedLinkOpensThreeLanes(t *testing.T) {
 	assert.Equal(t, []string{
 		"Copy 1: look up the key → no row", "Copy 2: look up the key → no row", "Copy 3: look up the key → no row",
 		"Copy 1: debit", "Copy 2: debit", "Copy 3: debit",
-	}, b.turns("look up", "debit"))
+	}, b.steps("look up", "debit"))
 	assert.Contains(t, b.text(".key-rows"), "K1 of everyone: completed")
 
 	edges := evalIn[[]float64](b, `Array.from(document.querySelectorAll('.block'), block => block.getBoundingClientRect())
@@ -44,12 +44,12 @@ func TestBrowserSharedLinkOpensThreeLanes(t *testing.T) {
 	assert.Equal(t, edges[:6], edges[6:], "each copy stays in its lane")
 
 	b.click("#show-sql")
-	assert.Contains(t, b.turns("look up")[0], "FROM demo_keys WHERE caller = $1")
+	assert.Contains(t, b.steps("look up")[0], "FROM demo_keys WHERE caller = $1")
 
 	b.awaitText("#progress-text", "Ran 78 cells")
 	evalIn[chromedp.Void](b, `location.hash = '#cell-crash_after_commit-processing_first'`)
 	b.awaitText("#cell-title", "409 for ever")
-	assert.Equal(t, []string{"Order, then the crash: crash → nothing more is sent"}, b.turns("crash →"))
+	assert.Equal(t, []string{"Order, then the crash: crash → nothing more is sent"}, b.steps("crash →"))
 	assert.Contains(t, b.text(".key-rows"), "processing, with no response")
 	assert.Contains(t, b.text(".notes"), "A lease would free")
 
@@ -86,9 +86,9 @@ func TestBrowserTimelineOpensToTheLanesOfATimeout(t *testing.T) {
 		"Another connection: look up the key → no row",
 		"Resend: look up the key → no row",
 		"Resend: look up the key → found",
-	}, slices.Compact(b.turns("look for", "look up the key")))
+	}, slices.Compact(b.steps("look for", "look up the key")))
 	assert.Equal(t, []string{"First send: debit", "First send: COMMIT"},
-		slices.DeleteFunc(b.turns("debit", "COMMIT"), func(turn string) bool { return turn == "Resend: COMMIT" }))
+		slices.DeleteFunc(b.steps("debit", "COMMIT"), func(step string) bool { return step == "Resend: COMMIT" }))
 
 	b.awaitSettled()
 	b.click("#close-cell")

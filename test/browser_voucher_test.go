@@ -63,7 +63,7 @@ func TestBrowserVoucherComparisonOpensFromALink(t *testing.T) {
 		"Order: debit",
 		"The worker's first attempt: ask the supplier for the voucher (reference R1) → unknown: the response is lost",
 		"The worker's first attempt: refund",
-	}, b.turns("insert the order", "debit", "ask the supplier", "refund"))
+	}, b.steps("insert the order", "debit", "ask the supplier", "refund"))
 	assert.Equal(t, []string{"3", "3", "2", "0"}, b.texts("#voucher-totals td"))
 	assert.Empty(t, b.overflowing())
 }
