@@ -57,11 +57,12 @@ func (d *dupcheck) expect(exitCode int) map[string][]string {
 
 // breakAndMend returns the two flags of failed_save, with the commands that the docs give.
 // The test runs their SQL itself, so that it does not need psql.
-func (s *shop) breakAndMend() (flags []string) {
+func (s *shop) breakAndMend(table string) (flags []string) {
 	page, err := os.ReadFile("../docs/dupcheck.md")
 	require.NoError(s.t, err)
 	for _, flag := range []string{"-break-cmd", "-mend-cmd"} {
 		sql := regexp.MustCompile(flag + ` 'psql .* -c "(.+)"'`).FindStringSubmatch(string(page))[1]
+		sql = strings.Replace(sql, "idempotency_keys", table, 1)
 		runner := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { s.exec(sql) }))
 		s.t.Cleanup(runner.Close)
 		flags = append(flags, flag, "curl -fsS "+runner.URL)
@@ -102,7 +103,7 @@ func TestDupcheckPassesTheShopOnTwoServersWhileKillingOne(t *testing.T) {
 	restart := fmt.Sprintf(`pid=$(cat '%[1]s') && rm '%[1]s' && kill -9 $pid &&
 		for i in $(seq 600); do [ -s '%[1]s' ] && break; sleep 0.05; done`, pidFile)
 
-	d := startDupcheck(t, slices.Concat(s.dupcheckOrders("/v1/orders", `"{{unique}}"`), s.breakAndMend(),
+	d := startDupcheck(t, slices.Concat(s.dupcheckOrders("/v1/orders", `"{{unique}}"`), s.breakAndMend("idempotency_keys"),
 		[]string{"-business-key", "-also", second.url, "-restart-cmd", restart})...)
 	for kills := 0; ; kills++ {
 		select {
@@ -120,7 +121,7 @@ func TestDupcheckPassesTheShopOnTwoServersWhileKillingOne(t *testing.T) {
 func TestDupcheckFindsThatOnlyABusinessKeyStopsTwoTabs(t *testing.T) {
 	t.Run("key", func(t *testing.T) {
 		args := newShop(t, "DEMO=true").dupcheckOrders("/demo/designs/key/orders", `"{{unique}}"`)
-		assert.Equal(t, []string{"two_tabs"}, startDupcheck(t, append(args, "-business-key")...).expect(1)["wrong"])
+		assert.Equal(t, []string{"two_tabs"}, startDupcheck(t, append(args, "-business-key", "-only", "at_once,two_tabs")...).expect(1)["wrong"])
 	})
 	t.Run("business_key", func(t *testing.T) {
 		args := newShop(t, "DEMO=true").dupcheckOrders("/demo/designs/business_key/orders", `"{{unique}}"`)
@@ -130,7 +131,7 @@ func TestDupcheckFindsThatOnlyABusinessKeyStopsTwoTabs(t *testing.T) {
 
 func TestDupcheckPassesTheMiddlewaresExample(t *testing.T) {
 	s := startHelpDesk(t)
-	verdicts := startDupcheck(t, append(s.breakAndMend(), "-u", "demo:", "-d", "subject=Printer", s.url+"/tickets", s.countRows("tickets"),
+	verdicts := startDupcheck(t, append(s.breakAndMend("idempotency_keys"), "-u", "demo:", "-d", "subject=Printer", s.url+"/tickets", s.countRows("tickets"),
 		"-other-body", "subject=Screen", "-other-user", "Authorization: Basic b3RoZXI6")...).expect(0) // This is the user "other".
 	assert.Equal(t, []string{"two_tabs", "two_servers", "failed_request", "crash"}, verdicts["not_tested"])
 }
@@ -154,19 +155,20 @@ func TestFailedSaveFindsAWriteOnTheHandlersOwnPool(t *testing.T) {
 	})))
 	defer target.Close()
 
-	args := append(s.breakAndMend(), target.URL, "-only", "failed_save")
+	args := append(s.breakAndMend("idempotency_keys"), target.URL, "-only", "failed_save")
 	assert.Equal(t, []string{"failed_save"}, startDupcheck(t, append(args, s.countRows("inside"))...).expect(0)["right"])
 	assert.Equal(t, []string{"failed_save"}, startDupcheck(t, append(args, s.countRows("outside"))...).expect(1)["wrong"])
 }
 
 func TestDupcheckFindsEachWeakDesignsFaults(t *testing.T) {
 	for design, wrong := range map[string][]string{
-		"none":             {"resend", "at_once", "hang_up", "changed_body"},
-		"lookup_then_save": {"at_once", "changed_body", "other_user"},
+		"none":             {"resend", "at_once", "hang_up", "changed_body", "failed_save"},
+		"lookup_then_save": {"at_once", "changed_body", "other_user", "failed_save"},
 	} {
 		t.Run(design, func(t *testing.T) {
 			s := newShop(t, "DEMO=true")
 			args := s.dupcheckOrders("/demo/designs/"+design+"/orders", "null")
+			args = append(args, s.breakAndMend("demo_keys")...)
 			verdicts := startDupcheck(t, append(args, "-rounds", "8")...).expect(1)
 			assert.Subset(t, verdicts["wrong"], wrong) // On a slow machine, the resend after a hang-up can race too.
 			assert.Contains(t, verdicts["right"], "new_key")

@@ -42,7 +42,7 @@ var (
 	fingerprintIgnored = cause{"The endpoint does not compare the request's fingerprint with the one stored under the key.", replayStep}
 	fingerprintDiffers = cause{"The stored fingerprint does not match the same request. Bytes may be compared with text, " +
 		"or the hash may cover something that changes, such as the time.", beforeSteps}
-	twinNotToldToWait = cause{"The endpoint takes a key that is still in use for a finished one. " +
+	twinNotToldToWait = cause{"The endpoint treats a key that is still in use as if its request had finished. " +
 		"A copy that arrives while another is running must get 409, so that its client resends.", replayStep}
 
 	lostUpdate           = cause{"This is a lost update: two requests read the same balance, and one overwrites the other's change.", workStep}

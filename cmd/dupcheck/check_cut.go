@@ -1,6 +1,6 @@
 package main
 
-// These checks cut a request short, at the client's end or at the server's.
+// These checks interrupt a request. Either the client disconnects, or the server is killed.
 
 import (
 	"errors"
@@ -36,11 +36,11 @@ func (c *checker) hangUp() result {
 		}
 		time.Sleep(2*c.latency() + 200*time.Millisecond)
 		return c.resendAndJudge(trial{
-			description: "a request whose client hung up before the response",
+			description: "a request whose client disconnected before the response",
 			before:      before, purchases: purchases, sent: sent, ifDoubled: stopsWithClient,
 		})
 	})
-	return verdict(f, "%d clients hung up and resent, and made 1 effect each.", c.rounds)
+	return verdict(f, "%d clients disconnected and then resent, and each made 1 effect.", c.rounds)
 }
 
 // leaveEarly sends a new request, and hangs up at some moment of the work. If the
@@ -72,7 +72,7 @@ func (c *checker) crash() result {
 			return errors.Is(e.err, errCut) || e.status == http.StatusBadGateway
 		})
 		if (c.count(nil)-before)/c.unit < 0 {
-			c.giveUp("The restart set the count back. The target must keep its data through -restart-cmd.")
+			c.giveUp("The restart set the count back to an older value. The target must keep its data through -restart-cmd.")
 		}
 		return c.resendAndJudge(trial{
 			description: fmt.Sprintf("%d different purchases while -restart-cmd ran", len(sent)),
@@ -80,9 +80,9 @@ func (c *checker) crash() result {
 		})
 	})
 	if f == nil && !wasCut {
-		c.giveUp("No restart cut a request short. " + mustKillAll)
+		c.giveUp("No restart interrupted a request. " + mustKillAll)
 	}
-	return verdict(f, "%d restarts came under a stream of requests, and each request made 1 effect.", c.restarts())
+	return verdict(f, "The target was restarted %d times while requests ran, and each request made 1 effect.", c.restarts())
 }
 
 // restartUnderLoad sends new requests until the target goes down. It returns them when the command has ended.

@@ -1,7 +1,7 @@
 package main
 
 // The check failed_save finds a write that commits separately from the key. A crash shows
-// that fault only if it falls between the two commits. This check needs no such luck: it
+// that fault only if it falls between the two commits. This check does not depend on timing. It
 // makes the key's commit fail, and then sees whether any write has survived.
 
 import (
@@ -24,7 +24,7 @@ func (c *checker) failedSave() result {
 			c.giveUp("After -break-cmd, a request got %s. It never reached the point where its response is saved.", first)
 		}
 		return c.resendAndJudge(trial{
-			description: "one request while -break-cmd was in force",
+			description: "one request after -break-cmd",
 			before:      before, purchases: 1, sent: []exchange{{r, first}}, ifDoubled: separateCommits,
 		})
 	})
@@ -35,7 +35,7 @@ func (c *checker) failedSave() result {
 			"Check that the command uses the target's database and its table of keys.", first)
 	}
 	c.afterCommand = ""
-	return verdict(f, "A request whose save failed got %s, and with its resends it made 1 effect.", first)
+	return verdict(f, "A request whose save failed got %s, and there was 1 effect after its resends.", first)
 }
 
 // sendWhileBroken runs -break-cmd, sends r, and runs -mend-cmd.
@@ -68,7 +68,7 @@ func (c *checker) sendWhileBroken(r request) (got response) {
 const mendFailed = "-mend-cmd failed (%v), so the target may still be broken. Run that command by hand."
 
 // A breakage records whether -mend-cmd still has to run. Its lock is held while
-// either command runs, so a mend can never overtake a slow break.
+// either command runs, so -mend-cmd never starts before a slow -break-cmd has ended.
 type breakage struct {
 	sync.Mutex
 	needsMend bool

@@ -14,7 +14,7 @@ type check struct {
 }
 
 // The order matters. A check uses what the earlier ones have learnt. The last three
-// come last because they can leave a faulty target unfit for more checks.
+// come last because they can damage a faulty target, for example by emptying the account.
 var checks = []check{
 	{name: "new_key", run: (*checker).newKey, needsKey: true},
 	{name: "resend", run: (*checker).resend},

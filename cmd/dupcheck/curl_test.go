@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Each is a shell command in which $URL is a server, and $FILE a file as Windows saves it.
+// Each value is a shell command. $URL is a server, and $FILE is a file with Windows line endings.
 var pastedCommands = map[string]string{
 	"Chrome": `curl "$URL/orders?from=cart%20page" \
 		-H 'accept: application/json, text/plain, */*' -H 'accept-language: ko-KR,ko;q=0.9' -H 'content-type: application/json' \
@@ -66,7 +66,7 @@ func TestAPastedCommandSendsWhatCurlSends(t *testing.T) {
 			if agent := r.UserAgent(); agent == "dupcheck" || strings.HasPrefix(agent, "curl/") {
 				r.Header.Set("User-Agent", "the program's name")
 			}
-			if r.Header.Get("Content-Length") == "0" { // curl sends none if there is no -d
+			if r.Header.Get("Content-Length") == "0" { // Without -d, curl does not send this header.
 				r.Header.Del("Content-Length")
 			}
 			got <- received{r.Method, r.Host, r.RequestURI, string(body), r.Header}
@@ -74,7 +74,8 @@ func TestAPastedCommandSendsWhatCurlSends(t *testing.T) {
 		defer server.Close()
 		shell := func(script string) string {
 			cmd := exec.Command("bash", "-c", script)
-			cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "URL=" + server.URL, "FILE=" + file} // no proxy, no .curlrc
+			// With this environment, curl uses no proxy and reads no .curlrc.
+			cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "URL=" + server.URL, "FILE=" + file}
 			out, err := cmd.Output()
 			require.NoError(t, err, "this test needs bash and curl")
 			return string(out)

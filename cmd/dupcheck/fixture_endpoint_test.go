@@ -41,23 +41,23 @@ const (
 	respondsEarly     = "the response goes out before the commit is on disk"
 )
 
-const stock = 50 // an order for more is sold out
+const stock = 50 // An order for more than this is refused.
 
-// An endpoint takes payments, on any number of processes. It is sound unless it
-// is given a flaw, and its other fields change only its style.
+// An endpoint takes payments, on any number of processes. It is correct unless it
+// is given a flaw. Its other fields choose between behaviours that are all correct.
 type endpoint struct {
 	flaw   string
-	rarely func() bool // whether a flaw of hang-ups strikes this time
+	rarely func() bool // This decides whether a flaw appears for one hang-up.
 
 	work       time.Duration
-	lag        time.Duration // from a payment until the count shows it
-	lease      time.Duration // after which a key that is processing may run again
+	lag        time.Duration // The count shows a payment after this time.
+	lease      time.Duration // After this time, a key that is processing may run again.
 	startUp    time.Duration
-	twinStatus int // with none, a twin waits
+	twinStatus int // If this is 0, a twin waits.
 	reply      func(w http.ResponseWriter, r record, replay bool)
 	mismatch   func(w http.ResponseWriter)
-	admit      func(w http.ResponseWriter, o order, paid int) bool // decides on a request with a new key
-	show       func(spent int) string                              // the response to GET /count
+	admit      func(w http.ResponseWriter, o order, paid int) bool // This may refuse a request that has a new key.
+	show       func(spent int) string                              // This makes the response to GET /count.
 	wrap       func(next http.Handler) http.Handler
 
 	mu        sync.Mutex
@@ -78,13 +78,13 @@ type order struct {
 // A record is what is stored under a key.
 type record struct {
 	order
-	status, id int // the status is 0 while the key is processing
+	status, id int // The status is 0 while the key is processing.
 	at         time.Time
 }
 
 type debit struct {
 	user, key string
-	spent     int // by the user, this debit included
+	spent     int // This is the user's total after this debit.
 	at        time.Time
 }
 
@@ -114,7 +114,7 @@ func (e *endpoint) spent(user string, lag time.Duration) int {
 	return 0
 }
 
-// A process is one life of one server.
+// A process is one server, from its start until it is killed.
 type process struct {
 	*endpoint
 	killed chan struct{}
@@ -170,7 +170,7 @@ func (p *process) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	done := p.pay(user, key, o)
 	if p.flaw == lookUpThenSave {
 		p.pause(p.work)
-		done = cmp.Or(p.keys[key], done) // so every response looks perfect
+		done = cmp.Or(p.keys[key], done) // All copies get the same response, so only the count shows the flaw.
 	}
 	switch left := r.Context().Err() != nil && p.rarely(); {
 	case left && p.flaw == forgetsOnHangUp:

@@ -16,12 +16,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const firstServer, secondServer = "127.0.0.1:1", "127.0.0.1:2" // names in a network of pipes
+const firstServer, secondServer = "127.0.0.1:1", "127.0.0.1:2" // These are only names. No socket is opened.
 
 // flags are a command line. An empty value leaves a flag out.
 type flags map[string]string
 
-// everyCheck is enough for all but two_tabs. A business key would hide the flaws of the idempotency key.
+// everyCheck lets every check run except two_tabs. That check needs a business key, which would
+// hide the flaws of the idempotency key.
 var everyCheck = flags{
 	"--url": firstServer + "/pay", "-H": "Authorization: Bearer ann-token", "-count": "/count#/n", "-rounds": "4",
 	"-d": `{"amount": 1}`, "-other-body": `{"amount": 2}`, "-bad-body": `{"amount": 99}`,
@@ -53,9 +54,8 @@ func (o outcome) detail(name string) string {
 	return o.Checks[slices.IndexFunc(o.Checks, func(r result) bool { return r.Name == name })].Detail
 }
 
-// dupcheck checks two servers of e with everyCheck, as changed by the layers. HTTP
-// runs over pipes and the clock is synctest's, so waiting costs nothing, and a busy
-// machine cannot change a verdict.
+// dupcheck checks two servers of e with the flags in everyCheck. Each layer replaces some of those flags.
+// HTTP runs over pipes, and the clock is synctest's. So waiting takes no time, and a busy machine cannot change a verdict.
 func dupcheck(t *testing.T, e *endpoint, layers ...flags) (o outcome) {
 	var args []string
 	all := flags{}

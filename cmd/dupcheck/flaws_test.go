@@ -39,7 +39,7 @@ func TestEachFlawIsWrongInItsOwnChecksAndNoOthers(t *testing.T) {
 	type flawed struct {
 		wrong    string
 		flags    flags
-		endpoint *endpoint // if it is more than the flaw that names the row
+		endpoint *endpoint // If this is nil, the endpoint has the flaw in the row's name.
 	}
 	const everyRace = "at_once two_servers failed_save crash"
 	onlyCheckouts := flags{"-key-header": "none", "-business-key": "true", "-d": withCheckouts["-d"]}

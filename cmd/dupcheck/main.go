@@ -1,5 +1,5 @@
 // Dupcheck tests whether an HTTP endpoint is safe against duplicate requests. It
-// resends requests, overlaps them, and cuts them short. The endpoint under test is
+// resends requests, overlaps them, and interrupts them. The endpoint under test is
 // called the target.
 //
 // An endpoint can charge twice and still send perfect responses. So dupcheck watches

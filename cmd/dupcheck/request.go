@@ -27,7 +27,7 @@ var (
 	errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", maxResponse>>20)
 )
 
-// A request's URL, body and headers may hold the marks {{key}} and {{unique}}. They are filled in when it is sent.
+// A request's URL, body and headers may hold the placeholders {{key}} and {{unique}}. They are filled in when it is sent.
 type request struct {
 	method, url, body string
 	key, unique       string      // The GET for the count has neither.

@@ -1,6 +1,6 @@
 package main
 
-// After trouble, a good client resends its request until it gets a final response.
+// After an error, a good client resends its request until it gets a final response.
 // That is called settling the request. This file settles requests, and then judges the count.
 
 import (
@@ -37,7 +37,7 @@ func (c *checker) settleBy(deadline time.Time, r request, alsoFinal []int) respo
 	}
 }
 
-// A trial is one round of a check, in which some requests have met trouble.
+// A trial is one round of a check, in which some requests overlapped, failed or were interrupted.
 type trial struct {
 	description string     // This says what was sent.
 	before      float64    // This was the count before anything was sent.

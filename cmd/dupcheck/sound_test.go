@@ -16,7 +16,8 @@ import (
 var keyInBody = flags{"-key-header": "none", "-d": `{"amount": 1, "key": "{{key}}"}`,
 	"-other-body": `{"amount": 2, "key": "{{key}}"}`, "-bad-body": `{"amount": 99, "key": "{{key}}"}`}
 
-// replies gives a success these statuses, and a body in which ID is its id and NEW differs each time.
+// replies returns an endpoint with these statuses and bodies for a success and its replay.
+// In a body, ID becomes the payment's id, and NEW becomes a new value each time.
 func replies(first, again int, body, replayBody string) *endpoint {
 	return &endpoint{reply: func(w http.ResponseWriter, r record, replay bool) {
 		status, text := first, body

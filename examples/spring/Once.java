@@ -14,7 +14,8 @@ import org.springframework.util.Assert;
 public record Once(TransactionTemplate transaction, NamedParameterJdbcTemplate sql) {
   public Once {
     // By default, Spring ignores the isolation level of a @Transactional method that joins an open
-    // transaction. Work that needs SERIALIZABLE could then overdraw. With validation, Spring throws.
+    // transaction. Work that needs SERIALIZABLE could then overdraw an account.
+    // With validation, Spring throws an exception instead.
     Assert.state(transaction.getTransactionManager() instanceof AbstractPlatformTransactionManager manager
         && manager.isValidateExistingTransaction(), "call setValidateExistingTransaction(true) on the transaction manager");
   }

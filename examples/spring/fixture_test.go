@@ -116,7 +116,8 @@ func (s *server) kill() {
 
 func (s *server) order(key, body string) string { return s.send("POST /orders", key, body) }
 
-// send returns the status, "replayed" if it is, and the body; or else the error.
+// send returns the status and the body, with the word "replayed" between them for a replay.
+// If there is no response, it returns the error.
 func (s *server) send(route, key, body string) string {
 	method, path, _ := strings.Cut(route, " ")
 	request, _ := http.NewRequest(method, "http://"+s.addr.String()+path, strings.NewReader(body))

@@ -104,7 +104,7 @@ func TestUnfinishedRowIsInProgressAndNotExpired(t *testing.T) {
 	assert.Equal(t, inProgress, s.order("K", "quantity=1"))
 }
 
-// The first version of the table had no id, and its fingerprints were bytea. The ALTER is the changelog's.
+// The first version of the table had no id, and its fingerprints were bytea. The changelog gives the same ALTER.
 func TestKeyFromATableWithByteaFingerprintsReplaysAfterTheUpgrade(t *testing.T) {
 	s := newShop(t)
 	s.exec(`DROP TABLE idempotency_keys;
