@@ -115,7 +115,7 @@ func TestBrowserAfterADayTheMemberIsAskedAndPaysOnce(t *testing.T) {
 	b.awaitText(".key-rows", "The body has been cleared")
 	assert.Equal(t, []string{
 		"First send: debit", "Another connection: a day passes → the response is cleared, and the key stays", "Resend, as you asked: look up the key → found",
-	}, b.turns("debit", "a day passes", "look up"))
+	}, b.steps("debit", "a day passes", "look up"))
 }
 
 func TestBrowserGatewayTimeoutGivesOneOrder(t *testing.T) {
