@@ -6,21 +6,22 @@ info:
   description: |
     Members exchange points for products.
 
-    Every POST under /v1 needs an Idempotency-Key. Resend with the same key until you get a success or a
-    refusal; both are stored, and replayed with Idempotent-Replayed: true. After 24 hours by default,
-    the answer is cleared. The key is never forgotten: a later resend gets idempotency_key_expired, and nothing runs.
+    Every POST under /v1 needs an Idempotency-Key. Resend with the same key until you get a success or a refusal.
+    A refusal is a final 4xx response, such as out_of_stock. The shop stores both kinds of response, and a resend gets
+    the stored one with the header Idempotent-Replayed: true. The shop clears a stored response after 24 hours by default,
+    but it never forgets the key. A later resend gets idempotency_key_expired, and nothing runs.
 
-    Expect new fields, kinds, statuses and codes in answers. In a request, an unknown field or query
-    parameter is refused, an id may also be an integer, and a whole number may also be written as 2.0 or "2".
-    Any path answers 405 with Allow to a method that it does not take.
+    Expect new fields, kinds, statuses and codes in responses. In a request, an unknown field or query
+    parameter gets a 400. An id may also be an integer, and a whole number may also be written as 2.0 or "2".
+    If a path does not support a method, the response is a 405 with an Allow header.
 security:
   - bearer: []
 tags:
-  - { name: Member, description: For members only. }
-  - { name: Catalogue, description: For members and operators. }
-  - { name: Operator, description: For tokens with the role admin. }
-  - { name: Service, description: No token needed. }
-  - { name: Demo, description: Only with DEMO=true; otherwise 404. }
+  - { name: Member, description: Only members may use these routes. }
+  - { name: Catalogue, description: Members and operators may use these routes. }
+  - { name: Operator, description: These routes need a token with the role admin. }
+  - { name: Service, description: These routes need no token. }
+  - { name: Demo, description: These routes exist only with DEMO=true. }
 
 paths:
   /v1/orders:
@@ -29,7 +30,7 @@ paths:
       tags: [Member]
       summary: Place an order
       description: >-
-        Where several refusals apply, the first of these is given: duplicate_order, unknown_product,
+        If several refusals apply, the client gets the first one in this list: duplicate_order, unknown_product,
         unknown_address, purchase_limit_reached, price_changed, insufficient_points, out_of_stock.
       parameters:
         - { $ref: "#/components/parameters/Key" }
@@ -102,7 +103,7 @@ paths:
       tags: [Member]
       summary: Cancel an order; its points and stock return
       description: >-
-        Takes no body, or {}. Refused with invalid_order_state unless the order is placed.
+        Send no body, or {}. If the order's status is not placed, the refusal is invalid_order_state.
       parameters:
         - { $ref: "#/components/parameters/Key" }
         - { $ref: "#/components/parameters/Order" }
@@ -199,12 +200,12 @@ paths:
             schema: { $ref: "#/components/schemas/Label" }
       responses:
         "200":
-          description: Replaced.
+          description: The earlier version was replaced.
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Address" }
         "201":
-          description: Created.
+          description: It did not exist before, and was created.
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Address" }
@@ -225,7 +226,7 @@ paths:
         - { $ref: "#/components/parameters/Id" }
       responses:
         "204":
-          description: Deleted.
+          description: The address was deleted.
         "400": { $ref: "#/components/responses/BadRequest" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -290,14 +291,14 @@ paths:
             schema: { $ref: "#/components/schemas/ProductTerms" }
       responses:
         "200":
-          description: Replaced.
+          description: The earlier version was replaced.
           headers:
             ETag: { $ref: "#/components/headers/ETag" }
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Product" }
         "201":
-          description: Created.
+          description: It did not exist before, and was created.
           headers:
             ETag: { $ref: "#/components/headers/ETag" }
           content:
@@ -318,7 +319,7 @@ paths:
       tags: [Operator]
       summary: Grant points for an earning event
       description: >-
-        Refused with duplicate_grant if the member already has a grant with this reference.
+        If the member already has a grant with this reference, the refusal is duplicate_grant.
       parameters:
         - { $ref: "#/components/parameters/Key" }
         - { $ref: "#/components/parameters/Member" }
@@ -353,9 +354,9 @@ paths:
       summary: List every member's orders, newest first
       parameters:
         - { name: status, in: query, schema: { type: string, enum: [placed, shipped, pending, delivered, cancelled] } }
-        - { name: reference, in: query, description: The reference that the supplier knows the order by., schema: { type: string } }
-        - { name: since, in: query, description: "Placed at or after this RFC 3339 time, or this date in UTC.", schema: { type: string }, example: "2026-01-31" }
-        - { name: until, in: query, description: Placed before this time or date., schema: { type: string }, example: "2026-02-01T00:00:00+09:00" }
+        - { name: reference, in: query, description: Find the order with this supplier reference. An empty value gets a 400., schema: { type: string } }
+        - { name: since, in: query, description: "List orders placed at or after this RFC 3339 time, or this date in UTC. An empty value gets a 400.", schema: { type: string }, example: "2026-01-31" }
+        - { name: until, in: query, description: List orders placed before this time or date. An empty value gets a 400., schema: { type: string }, example: "2026-02-01T00:00:00+09:00" }
         - { $ref: "#/components/parameters/Limit" }
         - { $ref: "#/components/parameters/Cursor" }
       responses:
@@ -376,7 +377,7 @@ paths:
       tags: [Operator]
       summary: Ship an order
       description: >-
-        Takes no body, or {}. Refused with invalid_order_state unless the order is placed.
+        Send no body, or {}. If the order's status is not placed, the refusal is invalid_order_state.
       parameters:
         - { $ref: "#/components/parameters/Key" }
         - { $ref: "#/components/parameters/Member" }
@@ -479,9 +480,10 @@ paths:
       tags: [Operator]
       summary: End a pending voucher order with what the supplier has confirmed
       description: >-
-        issued delivers the order. not_issued cancels it, and its points and stock return. That is refused with still_asking while
-        the shop may still ask for the voucher, or such a call may be open. Both are refused with invalid_order_state unless the order is pending.
-        The operator's word replaces the supplier's void: if it is wrong, the supplier charges for a voucher that no points paid for.
+        The outcome issued delivers the order. The outcome not_issued cancels it, and its points and stock return.
+        not_issued is allowed before the shop's first attempt, and after its last request for the voucher has ended.
+        Between those times, the refusal is still_asking. If the order is not pending, the refusal is invalid_order_state.
+        The shop trusts the operator. If not_issued is wrong, the shop pays for both the voucher and the refund.
       parameters:
         - { $ref: "#/components/parameters/Key" }
         - { $ref: "#/components/parameters/Member" }
@@ -569,7 +571,7 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                amount: { type: integer, nullable: true, minimum: 1, description: "At most the grant, and all of it by default." }
+                amount: { type: integer, nullable: true, minimum: 1, description: "The points to take back. The default and the maximum are the amount of the grant." }
       responses:
         "201":
           description: The entry, of kind reversal.
@@ -594,13 +596,13 @@ paths:
     get:
       operationId: getMemberKey
       tags: [Operator]
-      summary: Read what a member's key answered; 404 if it is unused or still in flight
+      summary: Read the response stored under a member's key; a key that is unused or still running gets a 404
       parameters:
         - { $ref: "#/components/parameters/Member" }
         - { name: key, in: path, required: true, schema: { type: string } }
       responses:
         "200":
-          description: "The stored answer, or what is left of it."
+          description: "The stored response. After it has been cleared, only its status and location remain."
           content:
             application/json:
               schema: { $ref: "#/components/schemas/StoredAnswer" }
@@ -619,7 +621,7 @@ paths:
       security: []
       responses:
         "200":
-          description: Alive.
+          description: The process is alive.
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Health" }
@@ -632,7 +634,7 @@ paths:
       security: []
       responses:
         "200":
-          description: Ready.
+          description: The database takes writes.
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Health" }
@@ -671,7 +673,7 @@ paths:
     get:
       operationId: getSupplier
       tags: [Demo]
-      summary: Show how the demo's supplier goes wrong, and its side of your latest 30 voucher orders
+      summary: Show the failure that the demo's supplier is set to, and its records of your latest 30 voucher orders
       responses:
         "200":
           description: Each server keeps its latest 2,000 calls in memory. With a real supplier, there is nothing to show.
@@ -684,13 +686,13 @@ paths:
                   mishap: { type: string }
                   orders:
                     type: object
-                    description: By order id.
+                    description: The keys are order ids.
                     additionalProperties:
                       type: object
                       required: [calls, vouchers]
                       properties:
                         calls: { type: array, items: { type: object, required: [label, result] } }
-                        vouchers: { type: integer, description: In the supplier's books. }
+                        vouchers: { type: integer, description: The number of vouchers that the supplier issued. }
         "401": { $ref: "#/components/responses/Unauthenticated" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
@@ -699,7 +701,7 @@ paths:
     put:
       operationId: setSupplierMishap
       tags: [Demo]
-      summary: Make the demo's supplier go wrong, for everybody, until this is set again
+      summary: Make the demo's supplier fail for everybody, until this is set again
       security: []
       requestBody:
         required: true
@@ -712,7 +714,7 @@ paths:
                 mishap:
                   type: string
                   enum: [none, lose_answer, refuse, down, late, silent]
-                  description: With silent, only a void reaches the supplier, and the shop's patience with the order is cut to seconds.
+                  description: With silent, only a void reaches the supplier, and the order's retry period is cut to a few seconds.
       responses:
         "200":
           description: The setting.
@@ -727,12 +729,12 @@ paths:
     delete:
       operationId: expireKey
       tags: [Demo]
-      summary: Clear the answer of one of your keys, as a day would
+      summary: Clear the stored response of one of your keys, as if a day had passed
       parameters:
         - { name: key, in: path, required: true, schema: { type: string } }
       responses:
         "204":
-          description: The answer is cleared, or the key was never used.
+          description: The response is cleared, or the key was never used.
         "400": { $ref: "#/components/responses/BadRequest" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -772,8 +774,8 @@ paths:
       tags: [Demo]
       summary: Place an order under one of the comparison's designs
       description: >-
-        As POST /v1/orders, with the design's real weakness. Only business_key and both read checkout_id.
-        none and business_key ignore the key. Only key and both sell vouchers.
+        This works like POST /v1/orders, but it has the design's real weakness. Only business_key and both read checkout_id.
+        The designs none and business_key ignore the key. Only key and both sell vouchers.
       parameters:
         - name: design
           in: path
@@ -808,7 +810,7 @@ paths:
     post:
       operationId: runVoucherComparison
       tags: [Demo]
-      summary: Play four failures of the supplier against four ways to call it
+      summary: Run four failures of the supplier against four ways to call it
       description: "With Accept: application/x-ndjson, each row comes on a line of its own as soon as it is done."
       security: []
       responses:
@@ -827,10 +829,10 @@ paths:
     post:
       operationId: runComparison
       tags: [Demo]
-      summary: Play thirteen failures against six designs
+      summary: Run thirteen failures against six designs
       description: >-
         With Accept: application/x-ndjson, each row comes on a line of its own as soon as it is done,
-        and each cell also has its requests and answers as exchanges, and the rows of its keys as keys.
+        and each cell has two more fields: exchanges holds its requests and responses, and keys holds the rows of its keys.
       security: []
       responses:
         "200":
@@ -850,7 +852,7 @@ components:
       type: http
       scheme: bearer
       bearerFormat: JWT
-      description: HS256, HS384 or HS512, with exp, an aud of pointshop, and the member id as sub. A role of admin marks an operator.
+      description: The token is signed with HS256, HS384 or HS512. It needs exp, an aud of pointshop, and the member id as sub. An operator's token has the role admin.
 
   parameters:
     Key:
@@ -858,8 +860,8 @@ components:
       in: header
       required: true
       description: >-
-        1 to 255 printable ASCII characters, bare or in double quotes. Make one when the member confirms, and send
-        it with every try. It is scoped to the caller, and never forgotten. Its answer is kept for 24 hours by default.
+        A key has 1 to 255 printable ASCII characters, with or without double quotes around it. Make one when the member confirms, and send
+        it with every attempt. Each caller has its own keys. The shop never forgets a key, and keeps its response for 24 hours by default.
       schema: { type: string, minLength: 1 }
     Id: { name: id, in: path, required: true, schema: { $ref: "#/components/schemas/Id" } }
     Member: { name: member, in: path, required: true, schema: { $ref: "#/components/schemas/MemberId" } }
@@ -874,33 +876,33 @@ components:
       name: If-Match
       in: header
       description: >-
-        The ETag that was read, without any W/ that a proxy added; or * for "only if it exists".
+        Send the ETag that you read, without any W/ that a proxy added. Or send * to mean "only if it exists".
         An address has no ETag. Without this header the last PUT wins.
       schema: { type: string }
-    IfNoneMatch: { name: If-None-Match, in: header, description: '* for "only if it does not exist yet".', schema: { type: string } }
-    Cursor: { name: cursor, in: query, description: The next_cursor of the page before., schema: { type: string } }
+    IfNoneMatch: { name: If-None-Match, in: header, description: 'Send * to mean "only if it does not exist yet".', schema: { type: string } }
+    Cursor: { name: cursor, in: query, description: The next_cursor of the previous page., schema: { type: string } }
 
   headers:
-    ETag: { required: true, description: Names this version of what a PUT sets. A sale does not change it. It never returns to an earlier value., schema: { type: string } }
+    ETag: { required: true, description: This identifies the current version of the fields that a PUT sets. A sale does not change it. It never returns to an earlier value., schema: { type: string } }
     Replayed:
-      description: Present if this answer was stored by an earlier request with the same key.
+      description: This header is present if the response was stored by an earlier request with the same key.
       schema: { type: string, enum: ["true"] }
 
   responses:
     PreconditionFailed:
-      description: precondition_failed. If-Match or If-None-Match does not allow the change, and nothing was written.
+      description: The code is precondition_failed. If-Match or If-None-Match does not allow the change, and nothing was written.
       content:
         application/problem+json:
           schema: { $ref: "#/components/schemas/Problem" }
     BadRequest:
       description: >-
-        invalid_request, or on a POST idempotency_key_missing or idempotency_key_invalid. The key stays unused.
+        The code is invalid_request. A POST can also get idempotency_key_missing or idempotency_key_invalid. The key stays unused.
       content:
         application/problem+json:
           schema: { $ref: "#/components/schemas/Problem" }
     Unauthenticated:
       description: >-
-        unauthenticated. Sign in, and resend with the same key.
+        The code is unauthenticated. Sign in, and resend with the same key.
       headers:
         WWW-Authenticate: { required: true, schema: { type: string } }
       content:
@@ -908,19 +910,19 @@ components:
           schema: { $ref: "#/components/schemas/Problem" }
     Forbidden:
       description: >-
-        forbidden. The route is for the other role; or under /demo, a browser wrote from a site that is not in CORS_ORIGINS.
+        The code is forbidden, because the route is for the other role. Under /demo, a write from a site that is not in CORS_ORIGINS also gets it.
       content:
         application/problem+json:
           schema: { $ref: "#/components/schemas/Problem" }
     NotFound:
       description: >-
-        not_found. Another member's order or address looks the same as a missing one.
+        The code is not_found. Another member's order or address looks the same as a missing one.
       content:
         application/problem+json:
           schema: { $ref: "#/components/schemas/Problem" }
     Conflict:
       description: >-
-        request_in_progress, which is retryable; or a stored refusal that names what exists: duplicate_order,
+        If the code is request_in_progress, resend with the same key. The other codes are stored refusals: duplicate_order,
         purchase_limit_reached, duplicate_grant, duplicate_reversal, invalid_order_state, still_asking.
       headers:
         Retry-After: { description: Seconds to wait before resending., schema: { type: integer } }
@@ -930,14 +932,14 @@ components:
           schema: { $ref: "#/components/schemas/Problem" }
     TooLarge:
       description: >-
-        body_too_large. The limit is 64 KiB.
+        The code is body_too_large. The limit is 64 KiB.
       content:
         application/problem+json:
           schema: { $ref: "#/components/schemas/Problem" }
     Unprocessable:
       description: >-
-        idempotency_key_reused, idempotency_key_expired, supply_below_sold, voucher_sku_fixed or no_supplier;
-        or a stored refusal: unknown_product, unknown_address, out_of_stock, price_changed, insufficient_points.
+        These codes are not stored: idempotency_key_reused, idempotency_key_expired, supply_below_sold, voucher_sku_fixed, no_supplier.
+        These are stored refusals: unknown_product, unknown_address, out_of_stock, price_changed, insufficient_points.
       headers:
         Idempotent-Replayed: { $ref: "#/components/headers/Replayed" }
       content:
@@ -945,7 +947,7 @@ components:
           schema: { $ref: "#/components/schemas/Problem" }
     InternalError:
       description: >-
-        internal_error. The outcome is unknown; resend with the same key.
+        The code is internal_error. The outcome is unknown, so resend with the same key.
       headers:
         Retry-After: { required: true, description: Seconds to wait before resending., schema: { type: integer } }
       content:
@@ -953,21 +955,21 @@ components:
           schema: { $ref: "#/components/schemas/Problem" }
     Unavailable:
       description: >-
-        unavailable. The outcome is unknown; resend with the same key.
+        The code is unavailable. The outcome is unknown, so resend with the same key.
       headers:
         Retry-After: { required: true, description: Seconds to wait before resending., schema: { type: integer } }
       content:
         application/problem+json:
           schema: { $ref: "#/components/schemas/Problem" }
     Gateway:
-      description: From a proxy or Demo-Mishap, not from the shop. The outcome is unknown; resend with the same key.
+      description: This comes from a proxy or from Demo-Mishap, and not from the shop. The outcome is unknown, so resend with the same key.
 
   schemas:
     Id: { type: string, pattern: &id "^[A-Za-z0-9_+@|:='~#-][A-Za-z0-9_+@|:='~#.-]*$", maxLength: 64 }
     MemberId: { type: string, pattern: "^[A-Za-z0-9_+@|:='~#/-][A-Za-z0-9_+@|:='~#/.-]*$", maxLength: 128 }
     OptionalId: { type: string, pattern: *id, maxLength: 64, nullable: true }
     Amount: { type: integer, format: int64, minimum: 1, maximum: 1000000000 }
-    Text: { type: string, minLength: 1, maxLength: 200, description: "Any script, not blank, with no line breaks or control characters, including those that change the direction of text." }
+    Text: { type: string, minLength: 1, maxLength: 200, description: "Text in any language. It must not be blank. It must not have line breaks, control characters, or characters that change the direction of text." }
     NextCursor: { type: string, nullable: true, description: Null on the last page. }
 
     NewOrder:
@@ -976,14 +978,14 @@ components:
       required: [product_id, quantity]
       properties:
         product_id: { $ref: "#/components/schemas/Id" }
-        quantity: { type: integer, minimum: 1, maximum: 100, description: 1 for a voucher. }
+        quantity: { type: integer, minimum: 1, maximum: 100, description: It must be 1 for a voucher. }
         address_id:
           description: Required, unless the product is a voucher.
           type: string
           nullable: true
           allOf: [{ $ref: "#/components/schemas/OptionalId" }]
         checkout_id:
-          description: The cart or order sheet that is being paid. A member pays each one once, ever.
+          description: The cart or order sheet that is being paid. A member can pay each one only once.
           type: string
           nullable: true
           allOf: [{ $ref: "#/components/schemas/OptionalId" }]
@@ -999,7 +1001,7 @@ components:
       type: object
       required: [id, member_id, checkout_id, product_id, product_name, unit_price, quantity, total, status, ship_to, created_at]
       properties:
-        id: { type: string, description: Opaque. }
+        id: { type: string, description: Do not rely on the format of this id. }
         member_id: { $ref: "#/components/schemas/MemberId" }
         checkout_id: { type: string, nullable: true }
         product_id: { $ref: "#/components/schemas/Id" }
@@ -1015,19 +1017,19 @@ components:
           nullable: true
           allOf: [{ $ref: "#/components/schemas/Label" }]
         voucher:
-          description: On a delivered order, and only for its member.
+          description: Only a delivered order has this field, and only its member sees it.
           type: object
           required: [code]
           properties:
             code: { type: string, description: It may have several lines. }
         supplier:
-          description: On a voucher order, and only for operators.
+          description: Only a voucher order has this field, and only operators see it.
           type: object
           required: [reference, asking_until, last_answer, settled_by, note]
           properties:
             reference: { type: string }
-            asking_until: { type: string, format: date-time, nullable: true, description: When the shop stops asking for the voucher. Null before the first try. }
-            last_answer: { type: string, nullable: true, description: "For people: the status and the supplier's reason.", example: "issue: 400 unknown SKU; void: 404" }
+            asking_until: { type: string, format: date-time, nullable: true, description: The shop stops asking for the voucher at this time. It is null before the first attempt. }
+            last_answer: { type: string, nullable: true, description: "The status and the reason of the supplier's last response. It is meant for people, so do not parse it.", example: "issue: 400 unknown SKU; void: 404" }
             settled_by: { type: string, nullable: true, description: The operator who settled the order. }
             note: { type: string, nullable: true, description: That operator's note. }
         created_at: { type: string, format: date-time }
@@ -1037,7 +1039,7 @@ components:
       required: [outcome, note]
       properties:
         outcome: { type: string, enum: [issued, not_issued] }
-        code: { type: string, nullable: true, maxLength: 200, description: "Required with issued, and refused otherwise. No answer to an operator shows it." }
+        code: { type: string, nullable: true, maxLength: 200, description: "Send it only with issued, which requires it. It must not have invisible characters. No response to an operator shows it." }
         note: { description: What the supplier confirmed., allOf: [{ $ref: "#/components/schemas/Text" }] }
       example: { outcome: not_issued, note: "The supplier has no such reference; its ticket 42" }
     OrderPage:
@@ -1064,12 +1066,12 @@ components:
       type: object
       required: [id, kind, amount, balance_after, created_at]
       properties:
-        id: { type: string, description: Opaque. }
+        id: { type: string, description: Do not rely on the format of this id. }
         kind: { type: string, description: "grant, reversal, debit or refund." }
         amount: { type: integer, format: int64, description: Negative for a debit or a reversal. }
         balance_after: { type: integer, format: int64, minimum: 0 }
-        reference: { type: string, description: On a grant or a reversal. }
-        order_id: { type: string, description: On a debit or a refund. }
+        reference: { type: string, description: Only a grant or a reversal has this field. }
+        order_id: { type: string, description: Only a debit or a refund has this field. }
         actor: { type: string, description: The operator who caused it. Only operators see this. }
         created_at: { type: string, format: date-time }
     EntryPage:
@@ -1085,10 +1087,10 @@ components:
       properties:
         key: { type: string }
         status: { type: integer }
-        location: { type: string, nullable: true, description: "The answer's Location, if it had one." }
-        expired: { type: boolean, description: True once the answer is cleared. The key stays used. }
-        body: { type: object, nullable: true, description: An order or a problem. Null once the answer is cleared. }
-        expires_at: { type: string, format: date-time, nullable: true, description: Null once the answer is cleared. }
+        location: { type: string, nullable: true, description: "The response's Location, if it had one." }
+        expired: { type: boolean, description: True once the response is cleared. The key stays used. }
+        body: { type: object, nullable: true, description: An order or a problem. Null once the response is cleared. }
+        expires_at: { type: string, format: date-time, nullable: true, description: Null once the response is cleared. }
 
     ProductTerms:
       type: object
@@ -1096,7 +1098,7 @@ components:
       properties:
         name: { $ref: "#/components/schemas/Text" }
         price: { $ref: "#/components/schemas/Amount" }
-        supply: { type: integer, minimum: 0, maximum: 1000000000, description: The total ever offered. }
+        supply: { type: integer, minimum: 0, maximum: 1000000000, description: "The number of units ever offered, including those sold." }
         once_per_member: { type: boolean }
         active: { type: boolean }
         voucher_sku:
@@ -1111,7 +1113,7 @@ components:
           required: [id, stock]
           properties:
             id: { $ref: "#/components/schemas/Id" }
-            stock: { type: integer, minimum: 0, description: Supply less the units sold. }
+            stock: { type: integer, minimum: 0, description: The supply minus the units sold. }
     ProductPage:
       type: object
       required: [items, next_cursor]
@@ -1144,7 +1146,7 @@ components:
 
     Problem:
       type: object
-      description: RFC 9457. Act on code and retryable; title and detail are for people.
+      description: An error in the format of RFC 9457. A program should read code and retryable. The title and the detail are for people.
       required: [type, title, status, code, detail, retryable]
       properties:
         type: { type: string, pattern: "^(/problems/[a-z_]+|about:blank)$" }
@@ -1155,7 +1157,7 @@ components:
         retryable: { type: boolean, description: True if the same request should be resent unchanged. }
         errors:
           type: array
-          description: With invalid_request.
+          description: This comes with invalid_request.
           maxItems: 20
           items:
             type: object
@@ -1163,15 +1165,15 @@ components:
             properties:
               field: { type: string }
               detail: { type: string }
-        first_status: { type: integer, description: "With idempotency_key_expired: the status of the first answer." }
-        first_location: { type: string, description: "With idempotency_key_expired: the first answer's Location, if it had one." }
-        order_id: { type: string, description: "With duplicate_order, and with purchase_limit_reached if there is an order." }
-        order_status: { type: string, description: "Beside order_id, and with invalid_order_state." }
-        entry_id: { type: string, description: With duplicate_grant and duplicate_reversal. }
+        first_status: { type: integer, description: "With idempotency_key_expired: the status of the first response." }
+        first_location: { type: string, description: "With idempotency_key_expired: the first response's Location, if it had one." }
+        order_id: { type: string, description: "The earlier order. It comes with duplicate_order, and with purchase_limit_reached if there is such an order." }
+        order_status: { type: string, description: "This comes with order_id, and with invalid_order_state." }
+        entry_id: { type: string, description: The earlier entry. It comes with duplicate_grant and duplicate_reversal. }
         amount: { type: integer, format: int64, description: "With duplicate_grant: the amount granted then." }
         unit_price: { type: integer, format: int64, description: "With price_changed: the price now." }
-        balance: { type: integer, format: int64, description: With insufficient_points. }
-        required: { type: integer, format: int64, description: With insufficient_points. }
+        balance: { type: integer, format: int64, description: This comes with insufficient_points. }
+        required: { type: integer, format: int64, description: This comes with insufficient_points. }
     Code:
       type: object
       required: [code, status, title, advice, retryable, stored]
@@ -1181,7 +1183,7 @@ components:
         title: { type: string }
         advice: { type: string }
         retryable: { type: boolean }
-        stored: { type: boolean, description: True if the answer is kept under the key and replayed. }
+        stored: { type: boolean, description: True if the response is kept under the key and replayed. }
     Health:
       type: object
       required: [status]
@@ -1212,13 +1214,13 @@ components:
             properties:
               cells:
                 type: object
-                description: By design, which is call_in_transaction, new_reference, refund_on_timeout or ours.
+                description: "The keys are the designs: call_in_transaction, new_reference, refund_on_timeout or ours."
                 additionalProperties:
                   type: object
                   required: [vouchers, points_spent, verdict, why, copies, steps]
                   properties:
-                    vouchers: { type: integer, description: In the supplier's books. }
-                    points_spent: { type: integer, description: Less any refund. }
+                    vouchers: { type: integer, description: The number of vouchers that the supplier issued. }
+                    points_spent: { type: integer, description: The points debited minus any refund. }
                     verdict: { type: string, enum: [right, wrong] }
                     why: { type: string }
                     copies: { type: array, description: The name of each copy., items: { type: string } }
@@ -1236,19 +1238,19 @@ components:
             properties:
               mishap: { type: string }
               story: { type: string }
-              staged: { type: string, description: How the failure is brought about. }
+              staged: { type: string, description: How the demo causes the failure. }
               wanted_orders: { type: integer }
               cells:
                 type: object
-                description: By design, which is none, key, business_key, lookup_then_save, processing_first or both.
+                description: "The keys are the designs: none, key, business_key, lookup_then_save, processing_first or both."
                 additionalProperties:
                   type: object
                   required: [orders, points_spent, told, verdict, why, steps]
                   properties:
                     orders: { type: integer }
                     points_spent: { type: integer }
-                    told: { type: string, description: The last answer that the client got. }
+                    told: { type: string, description: The last response that the client got. }
                     verdict: { type: string, enum: [right, safe, wrong] }
-                    lie: { type: string, description: "How an answer misled the client, if one did." }
+                    lie: { type: string, description: "How a response misled the client, if one did." }
                     why: { type: string, description: One sentence on why it ended as it did. }
                     steps: { $ref: "#/components/schemas/Steps" }
