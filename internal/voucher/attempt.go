@@ -31,9 +31,10 @@ type attempt struct {
 	refusal        refusal
 }
 
-// A refusal says whether the supplier has refused the order, and whether that is
-// enough for a refund. The column can also hold "doubtful": there was another attempt,
-// which may have bought a voucher. Either kind of refusal ends the retry period.
+// A refusal is the value of the order's refusal column. It says whether the supplier has
+// refused the order, and whether that is enough for a refund. The column can also hold
+// "doubtful". That means that the supplier refused one attempt, but another attempt may have
+// bought a voucher. Both "final" and "doubtful" end the retry period.
 type refusal string
 
 const (
@@ -66,10 +67,11 @@ func (w *Worker) recordAttempt(ctx context.Context, job Job) (a attempt, err err
 	return a, nil
 }
 
-// recordResponse saves a summary of the response for operators. After a void, they
-// also see the last response to a request for the voucher, which usually names the problem.
+// recordResponse saves a summary of the response in last_answer, which operators see. The
+// response to a void says little about the problem. So last_answer then also repeats
+// issue_answer, which is the last response to a request for the voucher.
 //
-// It also decides whether a refusal is final. It reads the number of attempts only
+// recordResponse also decides whether a refusal is final. It reads the number of attempts only
 // now, because another worker may have started a second attempt during our call.
 func (w *Worker) recordResponse(ctx context.Context, job Job, a attempt, decision Decision) (r refusal, err error) {
 	err = database.Transact(ctx, w.pool, func(tx pgx.Tx) error {

@@ -33,8 +33,9 @@ func Settle(ctx context.Context, tx pgx.Tx, job Job, decision Decision) error {
 		account.Actor = decision.Operator
 	}
 
-	// An operator may refund only before the first attempt or after the last request for
-	// the voucher. The last response may quote the code, so a delivery hides it there.
+	// The last condition applies to an operator's refund. It is allowed only before the first
+	// attempt, or after the last request for the voucher has ended. A delivery also updates
+	// last_answer, because an earlier response may have quoted the code.
 	var productID string
 	var price int64
 	err = tx.QueryRow(ctx, `/* settle the order */

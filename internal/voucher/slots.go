@@ -2,7 +2,7 @@ package voucher
 
 import "sync"
 
-// maxSlots is the number of attempts that one server can run at the same time.
+// Each running attempt uses one slot. maxSlots is the number of slots of one server.
 const maxSlots = 100
 
 // slots counts the running attempts of each SKU, which is the supplier's id for a product.
@@ -16,8 +16,8 @@ type slots struct {
 	bySKU map[string]int
 }
 
-// available returns how many orders the worker may take now, and the SKUs that it
-// must skip. The number is safe even if all of those orders have the same SKU.
+// available returns how many orders the worker may take now, and the SKUs that it must skip.
+// Even if all n orders have the same SKU, that SKU stays within its share.
 func (s *slots) available() (n int, skip []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -30,7 +30,8 @@ func (s *slots) available() (n int, skip []string) {
 			busiest = max(busiest, used)
 		}
 	}
-	// Each new attempt adds one to its SKU's count, and also takes one from the free slots.
+	// Each new attempt adds one to its SKU's count, and takes one from the free slots. So the
+	// difference between the two shrinks by two.
 	return (free - busiest + 1) / 2, skip
 }
 

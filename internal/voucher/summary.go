@@ -13,9 +13,10 @@ const hidden = "[hidden]"
 // The supplier's reason may quote a code, as in "already issued as AB12-CD34". Text is
 // hidden if it matches both of these patterns. No pattern can catch every code.
 var (
-	// Three or more groups such as AB12, or several words with digits in a row, or one long word.
+	// This matches three or more groups such as "AB12 CD34 EF56", or several words in a row that
+	// have digits, or one word of six or more characters.
 	codeShape = regexp.MustCompile(`\b[A-Z\d]{4,5}( [A-Z\d]{4,5}){2,}\b|[\w-]*\d[\w-]*( [\w-]*\d[\w-]*)+|[A-Za-z\d-]{6,}`)
-	// Text with a digit, or groups of capital letters.
+	// This matches text with a digit, or groups of capital letters.
 	codeCharacters = regexp.MustCompile(`\d|^[A-Z]+([ -][A-Z]+)+$`)
 )
 

@@ -1,12 +1,14 @@
 // Package voucher gets the code for a pending order from an outside supplier.
 //
 // A rollback cannot undo a call to the supplier, so the call is made outside every
-// transaction. If the outcome is unknown, the shop calls again. Every call carries
-// the order's reference, which the supplier uses as an idempotency key.
+// transaction. If the outcome is unknown, the shop calls again. Each call is an
+// attempt. Every attempt sends the order's reference, which is a random id. The supplier
+// uses the reference as an idempotency key, so it issues at most one voucher for an order.
 //
 // The shop refunds an order only when it knows that no voucher exists and that none
 // will be issued later. To be sure of that, it can ask the supplier for a void: a
-// promise never to issue the voucher.
+// promise never to issue the voucher. If the supplier gives no void, an operator (one of
+// the shop's staff) must ask the supplier and end the order by hand.
 //
 // Start at [Worker.Fulfil]. docs/outside-calls.md explains the design.
 package voucher
@@ -29,7 +31,8 @@ var errNeedsVoid = errors.New("the supplier refused a repeated request, so only 
 func (w *Worker) Fulfil(ctx context.Context, job Job) error {
 	// 1. Record the attempt, with the time by which its call will have ended. After
 	// that time, an operator may refund the order. If this server froze and made its
-	// call later, it would buy a voucher for a refunded order. The deadline prevents that.
+	// call later, it would buy a voucher for a refunded order. So callCtx ends by the
+	// recorded time, and a later call is never sent.
 	callCtx, cancel := context.WithTimeout(ctx, w.callLimit())
 	defer cancel()
 	attempt, err := w.recordAttempt(ctx, job)

@@ -26,7 +26,7 @@ const (
 type Config struct {
 	URL, Token string
 	Timeout    time.Duration // The timeout of one call.
-	Patience   time.Duration // The length of the retry period.
+	Patience   time.Duration // The length of the retry period, which attempt.go explains.
 	Rate       float64       // The most calls per second, or 0 for no limit.
 
 	Log     *slog.Logger
