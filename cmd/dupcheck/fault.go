@@ -53,7 +53,7 @@ func tally(sent []exchange) string {
 	var kinds []string
 	times := map[string]int{}
 	for _, e := range sent {
-		kind := e.response.String()
+		kind := e.String()
 		if times[kind]++; times[kind] == 1 {
 			kinds = append(kinds, kind)
 		}
