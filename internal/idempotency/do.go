@@ -45,22 +45,25 @@ func (s *Store) Do(ctx context.Context, req Request, work Work) (Response, error
 	}
 	defer tx.release(ctx) // This rolls back whatever has not committed.
 
-	// 1. Begin the transaction, and claim the key.
+	// Step 1 of the guide: begin the transaction, and claim the key.
 	claimed, err := s.claim(ctx, tx, req)
 	if err != nil {
 		return Response{}, fmt.Errorf("claim the key: %w", err)
 	}
-	if !claimed { // Another copy of the request has the key.
+
+	// Step 2: if another copy of the request has the key, replay its response.
+	if !claimed {
 		return replay(ctx, tx, req)
 	}
 
-	// 2. Do the work.
+	// Step 3: do the work.
 	response, err := work(ctx, tx)
 	if err != nil {
 		return Response{}, err
 	}
 
-	// 3. Save the response, and commit. Only then may the client get it.
+	// Steps 4 and 5: undo the work if it refused, save the response, and commit. Only
+	// then may the client get the response.
 	if err := s.complete(ctx, tx, req, response); err != nil {
 		return Response{}, fmt.Errorf("commit the response: %w", err)
 	}
@@ -72,15 +75,19 @@ func (s *Store) Do(ctx context.Context, req Request, work Work) (Response, error
 func (s *Store) claim(ctx context.Context, tx *transaction, req Request) (claimed bool, err error) {
 	var batch pgx.Batch // The statements of a batch share one round trip.
 	batch.BeginTx(pgx.TxOptions{IsoLevel: s.config.Isolation})
-	tx.queueSafeguards(&batch) // Timeouts free the key if this server freezes, and the work cannot commit.
+
+	// This sets timeouts, which free the key if this server freezes. It also adds a guard
+	// that makes every COMMIT fail, so that the work cannot commit without its response.
+	tx.queueSafeguards(&batch)
 
 	// A twin is a copy of the request that arrives while this copy is still running.
 	// The unique index on (caller, key) would stop a twin, but the twin would wait for
 	// us and hold a connection meanwhile. So each copy first tries an advisory lock on a
-	// hash of the key. A twin does not get the lock, and inserts nothing at once. If two
-	// different keys have the same hash, one request is told to resend, which is harmless.
+	// hash of the key. A twin does not get the lock, so it inserts no row and does not wait.
+	// If two different keys have the same hash, one request is told to resend, which is harmless.
 	//
-	// expires_at and reap_after say when the stored response may be cleared.
+	// A background job clears old responses. It finds rows by reap_after, which has an
+	// index, and clears them after expires_at, which is set again when the response is saved.
 	batch.Queue(`/* claim the key */
 		INSERT INTO idempotency_keys (caller, key, fingerprint, state, expires_at, reap_after)
 		SELECT $1::text, $2::text, $3, 'processing', now() + $4, now() + $4
@@ -113,7 +120,8 @@ func replay(ctx context.Context, tx *transaction, req Request) (Response, error)
 	// the row too. Otherwise a failover could lose an order that the client has seen.
 	tx.queueWaitForStandby(&batch, req)
 
-	switch err := commit(ctx, tx, &batch); {
+	err := commit(ctx, tx, &batch) // This sends the SELECT, and ends the transaction. The work has not run.
+	switch {
 	case err != nil:
 		return Response{}, fmt.Errorf("look up the key: %w", err)
 	case !first.found: // The other copy is still running, and we cannot see its row until it commits.
@@ -123,7 +131,7 @@ func replay(ctx context.Context, tx *transaction, req Request) (Response, error)
 	case first.Expired: // An old response is cleared, but its key is kept for ever.
 		return Response{Status: first.Status, Location: first.Location}, ErrKeyExpired
 	}
-	return first.asReplay()
+	return first.asReplay() // The client gets it with the header Idempotent-Replayed.
 }
 
 // complete saves the response on the key's row, and commits.
@@ -136,8 +144,8 @@ func (s *Store) complete(ctx context.Context, tx *transaction, req Request, resp
 		tx.queueRollback(ctx, &batch, `ROLLBACK TO SAVEPOINT claimed`) // This undoes the work, and keeps the key.
 	}
 
-	// If the UPDATE found no row, the work would commit without its response. The
-	// division then fails, and PostgreSQL skips the COMMIT.
+	// The work must never commit without its response. If the UPDATE finds no row, the last
+	// line divides by zero, and that error makes PostgreSQL skip the COMMIT.
 	batch.Queue(`/* save the response */
 		WITH saved AS (
 			UPDATE idempotency_keys
@@ -160,9 +168,9 @@ func commit(ctx context.Context, tx *transaction, batch *pgx.Batch) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tx.config.Timeout)
 	defer cancel()
 
-	tx.queueAllowCommit(batch)
+	tx.queueAllowCommit(batch) // This removes the guard that claim has added.
 	if tx.hasStandby {
-		return tx.commitAndAwaitStandby(ctx, batch)
+		return tx.commitAndAwaitStandby(ctx, batch) // This sends the same COMMIT, and checks that the standby has it.
 	}
 	batch.Queue(`COMMIT`)
 	return tx.SendBatch(ctx, batch).Close()

@@ -40,7 +40,7 @@ func (api API) Create(ctx context.Context, in *web.Input) (web.Response, error) 
 		if err != nil {
 			return web.Response{}, err
 		}
-		isVoucher = order.Status == pending
+		isVoucher = order.Status == pending // Only a voucher starts as pending.
 		if isVoucher && api.Vouchers == nil {
 			return web.Response{}, problem.NoSupplier.New("This shop has no supplier to issue the voucher, so nothing was ordered.")
 		}

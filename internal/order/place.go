@@ -62,8 +62,8 @@ func Place(ctx context.Context, tx pgx.Tx, req Request) (Order, error) {
 	return order, nil
 }
 
-// insert writes the order. It is the second defence: two unique indexes stop a
-// duplicate, whatever idempotency key its request has.
+// insert writes the order. The idempotency key has already stopped retries. Here is the
+// second defence: two unique indexes stop a duplicate that has a new key.
 //
 //	one_order_per_checkout  (member_id, checkout_id)
 //	one_order_per_member    (member_id, product_id), among uncancelled orders of a once-per-member product
@@ -76,7 +76,9 @@ func insert(ctx context.Context, tx pgx.Tx, req Request, p product.Product, ship
 	if p.VoucherSKU != nil {
 		// A voucher stays pending until a worker has got its code. The supplier knows it by
 		// a random reference, because order ids can repeat after a restore from a backup.
-		status, reference, shipTo = pending, new(uuid.NewString()), "null"
+		status = pending
+		reference = new(uuid.NewString())
+		shipTo = "null" // This is JSON's null, because a voucher is not shipped.
 	}
 
 	order, err := scan(tx.QueryRow(ctx, `/* insert the order */

@@ -15,9 +15,9 @@ import (
 
 // check returns the reason why the product cannot be sold as requested, or nil.
 //
-// It does not look for duplicates in an order that it accepts, because the unique indexes
-// stop those. But if it refuses, an earlier order is the more useful reason. A member who
-// bought the last unit in another tab should hear "already paid", and not "out of stock".
+// The unique indexes stop duplicates. check looks for a duplicate only when it is about to
+// refuse, so that it gives the most useful reason. A member who has bought the last unit in
+// another tab should be told "already paid", and not "out of stock".
 func check(ctx context.Context, tx pgx.Tx, req Request, p product.Product, shipTo string, account *point.Account) error {
 	if err := checkFields(req, p); err != nil {
 		return err
@@ -32,7 +32,9 @@ func check(ctx context.Context, tx pgx.Tx, req Request, p product.Product, shipT
 }
 
 // alreadyPaid returns a refusal that names the order which paid the checkout, or nil
-// if there is no such order. The account is locked, so that order has committed.
+// if there is no such order. We hold the account's lock, so any earlier order has already
+// committed. The refusal is a 409 with the code duplicate_order, and Once stores it. It is
+// final, unlike the 409 that tells a twin to resend.
 func alreadyPaid(ctx context.Context, tx pgx.Tx, req Request) error {
 	if req.CheckoutID == nil {
 		return nil
@@ -66,7 +68,7 @@ func refuseIfFound(row pgx.Row, code problem.Code, detail string) error {
 	return code.New(detail, id).With("order_id", id).With("order_status", status)
 }
 
-// checkFields finds bad input that shows only once the product is known. Bad input is a
+// checkFields finds bad input that can be seen only after the product is read. Bad input is a
 // 400 and not a refusal, so the client can correct it and keep its key.
 func checkFields(req Request, p product.Product) error {
 	if p.VoucherSKU != nil && req.Quantity != 1 {

@@ -31,7 +31,8 @@ func (in *Input) Keyed() (idempotency.Request, error) {
 //
 // The work says no by returning a problem, which is an error that is meant for the client.
 // Some problems are refusals: final decisions, such as "too few points" or "already
-// paid". A refusal is stored as the key's response. Any other error leaves the key unused.
+// paid". A refusal is stored as the key's response. Any other error from the work leaves the
+// key unused.
 func (k Keys) Once(ctx context.Context, req idempotency.Request, rows queue.Rows, work idempotency.Work) (Response, error) {
 	logged := recordOf(ctx) // This is the request's line in the log.
 	logged.Key = req.Key
@@ -49,7 +50,7 @@ func (k Keys) Once(ctx context.Context, req idempotency.Request, rows queue.Rows
 		response, err := work(ctx, tx)
 		if p, ok := errors.AsType[*problem.Problem](err); ok && p.Code.Refusal {
 			logged.Code = p.Code.Name
-			return ProblemResponse(p) // This is a 4xx response, so Do undoes the work and stores it.
+			return ProblemResponse(p) // This is a 4xx response. Do undoes the work, and stores the response.
 		}
 		return response, err
 	})
