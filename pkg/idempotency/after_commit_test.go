@@ -41,7 +41,7 @@ func TestAfterCommitRunsOnceAndOnlyForASuccess(t *testing.T) {
 	assert.Zero(t, b.rows("notices WHERE payments = 0"), "the function ran before the commit")
 
 	b.exec(`ALTER TABLE idempotency_keys ADD CONSTRAINT drill CHECK (status IS NULL) NOT VALID`)
-	b.expect("500 internal_error", "POST /201", "unsaved", "")
+	assert.NotContains(t, b.expect("500 internal_error", "POST /201", "unsaved", "").body, "deferred", "the handler is not to blame")
 	assert.Equal(t, 3, b.rows("notices"))
 }
 

@@ -113,10 +113,10 @@ func (s *Store) runGuarded(ctx context.Context, g *guard, work Work) (Response, 
 
 // explainCommit recognises the mistakes that appear only when the response is saved.
 func explainCommit(err error) error {
-	switch state := sqlState(err); {
-	case state == "25006":
+	switch pgErr, ok := errors.AsType[*pgconn.PgError](err); {
+	case ok && pgErr.Code == "25006":
 		return errReadOnly
-	case strings.HasPrefix(state, "23"):
+	case ok && strings.HasPrefix(pgErr.Code, "23") && pgErr.TableName != "idempotency_keys":
 		return fmt.Errorf("%w: %w", errDeferred, err)
 	}
 	return err
