@@ -86,8 +86,7 @@ func (s *Store) claim(ctx context.Context, tx *transaction, req Request) (claime
 	// hash of the key. A twin does not get the lock, so it inserts no row and does not wait.
 	// If two different keys have the same hash, one request is told to resend, which is harmless.
 	//
-	// A background job clears old responses. It finds rows by reap_after, which has an
-	// index, and clears them after expires_at, which is set again when the response is saved.
+	// The two times are for the background job that clears old responses, and keeps their keys.
 	batch.Queue(`/* claim the key */
 		INSERT INTO idempotency_keys (caller, key, fingerprint, state, expires_at, reap_after)
 		SELECT $1::text, $2::text, $3, 'processing', now() + $4, now() + $4
