@@ -78,12 +78,16 @@ type walkStep struct {
 	text           string
 	again          bool     // The step tells the reader to repeat it until it gives the expected response.
 	until          []string // This holds the order's status, if the step tells the reader to wait for one.
+	filled         []string // This holds a field's name, if the step tells the reader to wait for its value.
 	request        request
 }
 
 func (srv *server) walk(step walkStep) (a answer) {
 	await(srv.t, "step "+step.number, func() bool {
 		a = srv.send(step.request)
+		if step.filled != nil && !strings.Contains(string(a.body), `"`+step.filled[0]+`":"`) {
+			return false
+		}
 		return !step.again || a.String() == step.expect && (step.until == nil || a.text("status") == step.until[0])
 	})
 	return a
@@ -110,6 +114,7 @@ func readWalk(t *testing.T, run string) (steps []walkStep) {
 		steps = append(steps, walkStep{
 			number: parts[1], expect: parts[2], text: block, request: r,
 			again: strings.Contains(block, "Send it again until"), until: matches(`until the status is (\w+)`, block),
+			filled: matches(`until (\w+) has a value`, block),
 		})
 	}
 	require.Len(t, steps, strings.Count(text, "# Expect:"))
