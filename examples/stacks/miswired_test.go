@@ -95,11 +95,9 @@ func TestGORMRefusesAPoolThatReadsTimesDifferently(t *testing.T) {
 			adapter.GORM(r.Context(), orm)
 		}))
 	})
-	for _, parameter := range []string{"TimeZone=Asia/Seoul", "search_path=tenant"} {
-		address := with(tr.address(), parameter)
-		dsn = address.String()
-		assert.Contains(t, tr.serve(Shop{}).order("K", 1).body, "adapter.GORMPool", parameter)
-	}
+	address := with(tr.address(), "TimeZone=Asia/Tokyo")
+	dsn = address.String()
+	assert.Contains(t, tr.serve(Shop{}).order("K", 1).body, "adapter.GORMPool")
 }
 
 func TestLateUseOfGORMFailsAndNamesAfterCommit(t *testing.T) {

@@ -17,7 +17,9 @@ const paritySchema = `
 	                     sold_at timestamptz, details jsonb, picture bytea, serial uuid, sizes int[], active boolean);
 	CREATE SCHEMA tenant;
 	CREATE TABLE tenant.things (LIKE things INCLUDING ALL);
-	CREATE TABLE seats (number int UNIQUE DEFERRABLE INITIALLY DEFERRED)`
+	CREATE TABLE seats (number int UNIQUE DEFERRABLE INITIALLY DEFERRED);
+	CREATE FUNCTION note_seat() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO things (id, name) VALUES (7, 'seat'); RETURN NULL; END $$;
+	CREATE CONSTRAINT TRIGGER note_seat AFTER INSERT ON seats INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.number = 7) EXECUTE FUNCTION note_seat()`
 
 type pgxHandle interface {
 	handle
@@ -43,6 +45,7 @@ const (
 	fullThing = `INSERT INTO things VALUES (DEFAULT, 'é', 1.5, '2030-01-01', '2030-01-01 09:00', '2030-01-01 09:00', '{"a": 1}', '\x00ff',
 		md5('')::uuid, '{1,2}', true), (DEFAULT, '', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)`
 	twoOnOneSeat = `INSERT INTO seats VALUES (1), (1)`
+	tenantsSeat  = `SET LOCAL search_path = tenant, public; INSERT INTO seats VALUES (7)`
 	settings     = `SELECT concat_ws(' ', current_user, current_setting('search_path'), current_setting('TimeZone'),
 		current_setting('synchronous_commit'), current_setting('lock_timeout'))`
 	changeSettings = `SET LOCAL search_path = tenant; INSERT INTO things (name) VALUES ('tenant''s'); SET LOCAL TimeZone = 'UTC';
@@ -119,6 +122,31 @@ var parityCases = map[string]struct {
 			return nil
 		})
 	}},
+	"pgx writes beside a transaction that rolls back": {200, "end it first", func(db libraries) (any, error) {
+		tx, _ := db.pgx.Begin(db.ctx)
+		db.pgx.Exec(db.ctx, addThing, "beside")
+		return nil, tx.Rollback(db.ctx)
+	}},
+	"pgx writes beside a transaction that commits": {200, "", func(db libraries) (any, error) {
+		tx, _ := db.pgx.Begin(db.ctx)
+		db.pgx.Exec(db.ctx, addThing, "beside")
+		return nil, tx.Commit(db.ctx)
+	}},
+	"two transactions of pgx end in the order in which they began": {200, "end it first", func(db libraries) (any, error) {
+		first, _ := db.pgx.Begin(db.ctx)
+		second, _ := db.pgx.Begin(db.ctx)
+		second.Exec(db.ctx, addThing, "undone")
+		first.Commit(db.ctx)
+		second.Rollback(db.ctx)
+		return nil, nil
+	}},
+	"pgx commits while an inner transaction is open": {200, "", func(db libraries) (any, error) {
+		outer, _ := db.pgx.Begin(db.ctx)
+		inner, _ := outer.Begin(db.ctx)
+		defer inner.Rollback(db.ctx)
+		inner.Exec(db.ctx, addThing, "inner")
+		return nil, outer.Commit(db.ctx)
+	}},
 	"Commit finds a deferred violation": {422, "", func(db libraries) (any, error) {
 		return nil, db.transaction(nil, twoOnOneSeat)
 	}},
@@ -166,6 +194,17 @@ var parityCases = map[string]struct {
 		return db.settingsAfter(db.pgxTransaction(changeSettings))
 	}},
 
+	"a deferred trigger has the search_path of its transaction in database/sql": {200, "", func(db libraries) (any, error) {
+		return nil, errors.Join(db.transaction(nil, tenantsSeat), db.transaction(nil, twoOnOneSeat, `DELETE FROM seats WHERE number = 1`))
+	}},
+	"a deferred trigger has the search_path of its transaction in pgx": {200, "", func(db libraries) (any, error) {
+		return nil, db.pgxTransaction(tenantsSeat)
+	}},
+	"a deferred trigger has the search_path of its statement": {200, "", func(db libraries) (any, error) {
+		_, err := db.sql.Exec(tenantsSeat)
+		return nil, err
+	}},
+
 	// Failed statements
 	"the handler goes on after a failed Commit": {200, "", func(db libraries) (any, error) {
 		failures := fmt.Sprint(db.transaction(nil, fullThing, `SELECT 1 / 0`), db.pgxTransaction(fullThing, `SELECT 1 / 0`), db.transaction(nil, twoOnOneSeat))
@@ -190,11 +229,10 @@ var parityCases = map[string]struct {
 		return nil, err
 	}},
 	"one look-up of an errgroup finds nothing": {422, "", func(db libraries) (any, error) {
-		lookUps, ctx := errgroup.WithContext(db.ctx)
-		for _, query := range []string{`SELECT pg_sleep(0.05)`, `SELECT pg_sleep(0.05)`, `SELECT 1 WHERE false`} {
-			lookUps.Go(func() error { return db.sql.QueryRowContext(ctx, query).Scan(new(any)) })
-		}
-		return nil, lookUps.Wait()
+		return nil, db.lookUpThreeThings(db.ctx)
+	}},
+	"the same, in an errgroup that is not the request's": {422, "", func(db libraries) (any, error) {
+		return nil, db.lookUpThreeThings(context.Background())
 	}},
 	"pgx's rows are open during a write": {200, "close its rows first", func(db libraries) (any, error) {
 		rows, _ := db.pgx.Query(db.ctx, `SELECT 1`)
@@ -231,4 +269,12 @@ func (db libraries) settingsAfter(earlier error) (any, error) {
 	var now string
 	_, err := db.sql.Exec(addThing, "public")
 	return &now, errors.Join(earlier, err, db.sql.QueryRow(settings).Scan(&now))
+}
+
+func (db libraries) lookUpThreeThings(ctx context.Context) error {
+	lookUps, ctx := errgroup.WithContext(ctx)
+	for _, query := range []string{`SELECT pg_sleep(0.05)`, `SELECT pg_sleep(0.05)`, `SELECT 1 WHERE false`} {
+		lookUps.Go(func() error { return db.sql.QueryRowContext(ctx, query).Scan(new(any)) })
+	}
+	return lookUps.Wait()
 }

@@ -225,12 +225,13 @@ func TestHandlerThatEndsTheTransactionWithSQLNeverWritesTwice(t *testing.T) {
 		w.WriteHeader(http.StatusCreated)
 	})
 	for script, payments := range map[string]int{
-		"ROLLBACK | pay":                    0,
-		"COMMIT | pay":                      0,
-		"BEGIN | pay | COMMIT":              0,
-		"ROLLBACK AND CHAIN | pay":          0,
-		"ROLLBACK; pay":                     1, // Nothing can stop the second half of one string.
-		"ROLLBACK AND CHAIN | pay | COMMIT": 1,
+		"ROLLBACK | pay":                             0,
+		"COMMIT | pay":                               0,
+		"BEGIN | pay | COMMIT":                       0,
+		"ROLLBACK AND CHAIN | pay":                   0,
+		"ROLLBACK; pay":                              1, // Nothing can stop the second half of one string.
+		"ROLLBACK AND CHAIN | pay | COMMIT":          1,
+		"ROLLBACK; BEGIN; pay; COMMIT; SELECT 1 / 0": 1,
 	} {
 		b.exec(`TRUNCATE payments, idempotency_keys`)
 		for range 3 {
@@ -240,4 +241,22 @@ func TestHandlerThatEndsTheTransactionWithSQLNeverWritesTwice(t *testing.T) {
 		}
 		assert.Equal(t, payments, b.rows("payments"), script)
 	}
+}
+
+func TestWriteAfterAnUnseenRollbackOrBeforeAPanicIsNotRepeated(t *testing.T) {
+	b := newBank(t, 1)
+	b.serveBare(func(w http.ResponseWriter, r *http.Request) {
+		tx := idempotency.Tx(r.Context())
+		if r.URL.Path == "/panic" {
+			tx.Exec(r.Context(), "ROLLBACK; "+newPayment)
+			panic(http.ErrAbortHandler)
+		}
+		tx.Conn().Exec(r.Context(), "ROLLBACK; "+newPayment)
+		respondByPath(w, r)
+	})
+	for _, path := range []string{"/panic", "/201"} {
+		b.send("POST "+path, path, "")
+		b.expect("500 outside_transaction replayed", "POST "+path, path, "")
+	}
+	assert.Equal(t, 2, b.rows("payments"))
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -51,18 +50,17 @@ func (s *Store) doWithoutKey(ctx context.Context, work Work) (Response, error) {
 func (s *Store) withGuard(work Work, transact func(core.Work) (core.Response, error)) (Response, error) {
 	var g *guard // It stays nil if the work does not run.
 	var response Response
-	var workErr error
 	cancel := func() {}
 	defer func() { cancel() }()
 
-	stored, err := transact(func(ctx context.Context, tx pgx.Tx) (core.Response, error) {
+	stored, err := transact(func(ctx context.Context, tx pgx.Tx) (_ core.Response, err error) {
 		deadline, _ := ctx.Deadline()
 		g = &guard{tx: tx, deadline: deadline, idleSince: time.Now()}
 
 		// The work's context outlives the transaction, because the functions of AfterCommit may use it.
 		ctx, cancel = context.WithDeadline(context.WithoutCancel(ctx), deadline)
-		response, workErr = s.runGuarded(context.WithValue(ctx, guardKey{}, g), g, work)
-		return response.toStore(), workErr
+		response, err = s.runGuarded(context.WithValue(ctx, guardKey{}, g), g, work)
+		return response.toStore(), err
 	})
 	switch {
 	case g == nil:
@@ -72,10 +70,10 @@ func (s *Store) withGuard(work Work, transact func(core.Work) (core.Response, er
 			g.hooks.run()
 		}
 		return response, nil
-	case g.longestPause >= s.config.Timeout/2 && Unavailable(err):
+	case g.pausedFor(s.config.Timeout/2) && Unavailable(err):
 		return Response{}, fmt.Errorf("%w: %w", errPaused, err)
-	case workErr == nil:
-		return Response{}, explainCommit(err)
+	case sqlState(err) == "25006": // The work has made the whole transaction read-only.
+		return Response{}, errReadOnly
 	}
 	return Response{}, err
 }
@@ -88,38 +86,40 @@ func (s *Store) runGuarded(ctx context.Context, g *guard, work Work) (Response, 
 	defer watchdog.Stop()
 	defer g.locked(func() { // This also runs after a panic.
 		g.returned = true
-		if g.stopRunning != nil {
-			core.Abandon(g.tx) // A connection that is in use must not return to the pool.
+		// A connection must not return to the pool while it is in use. After errAborted, it may
+		// hold a session lock that the work has failed to release.
+		if g.stopRunning != nil || errors.Is(g.failure, errAborted) {
+			core.Abandon(g.tx)
 		}
 	})
 
 	response, err := work(ctx, guardedTx{guard: g})
 
 	// The guard's error comes first, because the work's own error may be only its consequence.
-	cause := g.end(err == nil && !response.toStore().IsRefusal())
+	success := err == nil && !response.toStore().IsRefusal()
+	cause := g.end(success)
 	switch {
 	case cause != nil && err == nil:
 		return Response{}, cause
 	case cause != nil && !errors.Is(err, cause):
 		return Response{}, fmt.Errorf("%w; the work then said: %s", cause, err.Error())
-	case err == nil && g.status() != statusFailed:
-		// With the work's role or search_path, the response could not be saved.
-		if _, err = g.tx.Exec(ctx, restoreSettings(0)); sqlState(err) == "22P02" {
-			err = errEndedBySQL // The saved settings are gone, so the work has begun another transaction.
-		}
+	case err != nil || g.status() == statusFailed:
+		return response, err
+	}
+
+	// With the work's role or search_path, the response could not be saved. Deferred
+	// triggers still need those settings, so they run first.
+	cleanUp := restoreSettings(0)
+	if success {
+		cleanUp = "SET CONSTRAINTS ALL IMMEDIATE; " + cleanUp
+	}
+	switch _, err = g.tx.Exec(ctx, cleanUp); {
+	case sqlState(err) == "22P02": // The saved settings are gone, so the work has begun another transaction.
+		return Response{}, errEndedBySQL
+	case err != nil && !Unavailable(err):
+		return Response{}, fmt.Errorf("%w: %w", errDeferred, err)
 	}
 	return response, err
-}
-
-// explainCommit recognises the mistakes that appear only when the response is saved.
-func explainCommit(err error) error {
-	switch pgErr, ok := errors.AsType[*pgconn.PgError](err); {
-	case ok && pgErr.Code == "25006":
-		return errReadOnly
-	case ok && strings.HasPrefix(pgErr.Code, "23") && pgErr.TableName != "idempotency_keys":
-		return fmt.Errorf("%w: %w", errDeferred, err)
-	}
-	return err
 }
 
 var errBadCaller = errors.New("the request's Caller must be UTF-8 with no NUL, and at most 2,000 bytes")

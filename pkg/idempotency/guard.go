@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,8 +25,9 @@ type guard struct {
 	used     bool // The work has started a statement, or the handler has called NoWrites.
 	returned bool // The work has returned.
 	txEnded  bool // The work has ended the transaction with SQL.
-	escaped  bool // The SQL that ended it succeeded, and may have gone on to write.
-	nested   int  // This many nested transactions are open.
+	escaped  bool // The work may have written after that, without protection.
+
+	open []*savepoint // These nested transactions are open. The oldest comes first.
 
 	stopRunning  context.CancelFunc // It is nil unless a statement is running.
 	runningUntil time.Time
@@ -42,11 +44,14 @@ type guard struct {
 type guardKey struct{}
 
 // start lets one statement begin, and returns its context. If it succeeds, finish must follow.
-func (g *guard) start(ctx context.Context) (context.Context, error) {
+// in is the statement's nested transaction, if it has one.
+func (g *guard) start(ctx context.Context, in *savepoint) (context.Context, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.used = true
 	switch {
+	case in != nil && !slices.Contains(g.open, in):
+		return nil, pgx.ErrTxClosed
 	case g.returned:
 		slog.ErrorContext(ctx, "idempotency: a statement was not run", "error", errLate)
 		return nil, fmt.Errorf("%w: %w", pgx.ErrTxClosed, errLate)
@@ -55,9 +60,10 @@ func (g *guard) start(ctx context.Context) (context.Context, error) {
 	case g.stopRunning != nil:
 		g.failure = cmp.Or[error](g.failure, errConcurrent)
 		return nil, errConcurrent
-	case errors.Is(ctx.Err(), context.Canceled) && ctx.Value(guardKey{}) == g:
-		// Only the work can cancel a context that comes from its own. An errgroup does that
-		// after one look-up has found nothing, and the work may then refuse the request.
+	case errors.Is(ctx.Err(), context.Canceled) && (ctx.Value(guardKey{}) == g || !errors.Is(context.Cause(ctx), context.Canceled)):
+		// The work has cancelled the statement itself: the context comes from the work's own,
+		// or it has a cause. An errgroup does that after one look-up has found nothing, and
+		// the work may then refuse the request.
 		g.successFailure = errSkipped
 		return nil, ctx.Err()
 	case ctx.Err() != nil:
@@ -65,6 +71,9 @@ func (g *guard) start(ctx context.Context) (context.Context, error) {
 		return nil, ctx.Err()
 	}
 	g.endPause()
+	for _, other := range g.open {
+		other.shared = other.shared || in == nil || in.outermost != other.outermost
+	}
 
 	// Only a deadline interrupts a statement. To interrupt one, pgx closes the connection,
 	// and that loses the whole transaction.
@@ -90,12 +99,13 @@ func (g *guard) finish(err error, sent bool) {
 		failure = errReadOnly
 	case state == "25001":
 		failure = errNotNestable
-	case state == "25P02" && g.nested == 0:
+	case state == "25P02" && len(g.open) == 0:
 		failure = errAborted
 	case isTransient(err): // A refusal that follows from this error would be wrong on a resend.
 		failure = fmt.Errorf("a statement was lost: %w", err)
 	case g.status() == statusIdle:
-		failure, g.txEnded, g.escaped = errEndedBySQL, true, err == nil
+		const commitRefused = "42704" // This is the error of a COMMIT inside the key's transaction.
+		failure, g.txEnded, g.escaped = errEndedBySQL, true, state != commitRefused
 	case err != nil && state == "" && !sent:
 		g.successFailure = fmt.Errorf("%w: %s", errSkipped, err.Error())
 	}
@@ -118,6 +128,7 @@ func (g *guard) end(success bool) error {
 	g.returned = true
 	if g.stopRunning == nil {
 		g.endPause()
+		g.escaped = g.escaped || (!g.txEnded && g.status() == statusIdle) // The work has ended it through Conn.
 	}
 	switch {
 	case g.failure != nil:
@@ -126,7 +137,7 @@ func (g *guard) end(success bool) error {
 		return context.DeadlineExceeded
 	case g.stopRunning != nil:
 		return errRunning
-	case success && g.nested > 0:
+	case success && len(g.open) > 0:
 		return errNestedLeft
 	case success && g.status() == statusFailed:
 		return errAborted
@@ -145,6 +156,12 @@ func (g *guard) fail(err error) error {
 func (g *guard) markUsed() { g.locked(func() { g.used = true }) }
 
 func (g *guard) endPause() { g.longestPause = max(g.longestPause, time.Since(g.idleSince)) }
+
+// pausedFor reports whether work that used the transaction left it idle for this long.
+func (g *guard) pausedFor(limit time.Duration) (paused bool) {
+	g.locked(func() { paused = g.used && g.longestPause >= limit })
+	return paused
+}
 
 // locked lets other files read or set the guard's fields.
 func (g *guard) locked(f func()) {

@@ -145,3 +145,15 @@ func payThen(status int, rest func(context.Context, pgx.Tx)) idempotency.Work {
 		return idempotency.Response{Status: status}, nil
 	}
 }
+
+func TestSessionLockThatTheWorkCouldNotReleaseIsFreed(t *testing.T) {
+	b := newBank(t, 1)
+	b.do("K", payThen(409, func(ctx context.Context, tx pgx.Tx) {
+		tx.Exec(ctx, `SELECT pg_advisory_lock(7)`)
+		tx.Exec(ctx, `SELECT 1 / 0`)
+		tx.Exec(ctx, `SELECT pg_advisory_unlock(7)`)
+	}))
+	assert.Eventually(t, func() bool {
+		return b.rows(`pg_locks l JOIN pg_database d ON d.oid = l.database WHERE locktype = 'advisory' AND datname = current_database()`) == 0
+	}, 10*time.Second, 10*time.Millisecond)
+}

@@ -16,15 +16,8 @@ type guardedTx struct {
 	savepoint *savepoint // It is nil for the key's own transaction.
 }
 
-func (t guardedTx) start(ctx context.Context) (context.Context, error) {
-	if t.savepoint != nil && t.savepoint.closed.Load() {
-		return nil, pgx.ErrTxClosed
-	}
-	return t.guard.start(ctx)
-}
-
 func guarded[T any](ctx context.Context, t guardedTx, statement func(context.Context) (T, error)) (result T, err error) {
-	if ctx, err = t.start(ctx); err != nil {
+	if ctx, err = t.guard.start(ctx, t.savepoint); err != nil {
 		return result, err
 	}
 	result, err = statement(ctx) // After a panic in here, the statement counts as still running.
@@ -47,7 +40,7 @@ func (t guardedTx) CopyFrom(ctx context.Context, table pgx.Identifier, columns [
 }
 
 func (t guardedTx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
-	ctx, err := t.start(ctx)
+	ctx, err := t.guard.start(ctx, t.savepoint)
 	if err != nil {
 		return pgx.FailedBatchResults(&pgx.Batch{}, err).Query()
 	}
@@ -65,7 +58,7 @@ func (t guardedTx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Ro
 }
 
 func (t guardedTx) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
-	ctx, err := t.start(ctx)
+	ctx, err := t.guard.start(ctx, t.savepoint)
 	if err != nil {
 		return pgx.FailedBatchResults(batch, err)
 	}

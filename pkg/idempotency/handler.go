@@ -19,8 +19,8 @@ import (
 // Use it from one goroutine at a time, and not after the handler has returned. Its Begin
 // makes a savepoint. When that savepoint commits, and again when the handler returns, these
 // settings are restored: role, search_path, TimeZone, synchronous_commit, statement_timeout
-// and lock_timeout. Any other SET LOCAL lasts until the request ends. So do row locks, and
-// now() has one value for the whole request.
+// and lock_timeout. Any other SET LOCAL lasts until the request ends. So do row locks and
+// tables that are ON COMMIT DROP, and now() has one value for the whole request.
 //
 // The middleware cannot see what runs on its Conn or its LargeObjects. It then notices
 // neither an error that you ignore, nor a use after the request.
@@ -67,7 +67,6 @@ type handlerRun struct {
 	tooLarge bool
 	bypassed int  // This is the status that it wrote directly to w, past the recorder.
 	used     bool // It ran a statement, or called NoWrites.
-	escaped  bool // It ended the transaction with SQL, and may have written after that.
 }
 
 // call runs the handler, and records what it did.
@@ -89,7 +88,15 @@ func (run *handlerRun) call(ctx context.Context, tx guardedTx, body []byte) {
 	driver.close()
 
 	run.response, run.tooLarge, run.bypassed = recorded.result(), recorded.tooLarge, writtenStatus(run.w)
-	tx.guard.locked(func() { run.used, run.escaped = tx.guard.used, tx.guard.escaped })
+	tx.guard.locked(func() { run.used = tx.guard.used })
+}
+
+// escaped reports whether the handler ended the transaction, and may have written after that.
+func (run *handlerRun) escaped() (escaped bool) {
+	if g := run.tx.guard; g != nil {
+		g.locked(func() { escaped = g.escaped })
+	}
+	return escaped
 }
 
 // writtenStatus returns the status that has been written to w, if w can tell. gin's writer can.

@@ -69,7 +69,7 @@ func (s *Store) Middleware(caller func(*http.Request) string) func(http.Handler)
 	}
 }
 
-func (s *Store) serve(run *handlerRun, caller string) (Response, error) {
+func (s *Store) serve(run *handlerRun, caller string) (response Response, err error) {
 	ctx := run.r.Context()
 	key, keyErr := ParseKey(run.r.Header)
 	switch {
@@ -98,14 +98,15 @@ func (s *Store) serve(run *handlerRun, caller string) (Response, error) {
 	if req.Fingerprint, err = s.fingerprint(run.r, body); err != nil {
 		return Response{}, err
 	}
-	response, err := s.Do(ctx, req, work)
-	switch {
-	case run.escaped:
-		return s.storeApart(ctx, req, outsideTransaction(ctx, errEndedBySQL)), nil
-	case err != nil && decided.outsideTx && !run.used: // The handler was so slow that the transaction timed out.
-		return s.storeApart(ctx, req, decided), nil
-	}
-	return response, err
+	defer func() { // This also runs after a panic.
+		switch {
+		case run.escaped():
+			response, err = s.storeApart(ctx, req, outsideTransaction(ctx, errEndedBySQL)), nil
+		case err != nil && decided.outsideTx && !run.used: // The handler was so slow that the transaction timed out.
+			response, err = s.storeApart(ctx, req, decided), nil
+		}
+	}()
+	return s.Do(ctx, req, work)
 }
 
 // storeApart stores the response in a new transaction. The first one is lost, but the

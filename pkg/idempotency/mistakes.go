@@ -33,12 +33,12 @@ const (
 		"use ON CONFLICT, or run that statement in a nested transaction")
 	errEndedBySQL = mistake("the work ended the key's transaction by sending COMMIT or ROLLBACK as SQL; " +
 		"call Begin to get a nested transaction")
-	errDeferred = mistake("a deferred constraint failed when the key's transaction committed; " +
+	errDeferred = mistake("a deferred constraint failed after the handler had returned; " +
 		"run SET CONSTRAINTS ALL IMMEDIATE after your writes, and handle its error")
 	errReadOnly      = mistake("the work tried to write in a read-only transaction; remove ReadOnly from that transaction")
 	errNotNestable   = mistake("the work ran a statement that needs a transaction of its own; to choose an isolation level, set Config.Isolation")
 	errNestedLeft    = mistake("the work began a nested transaction, and neither committed it nor rolled it back")
-	errOutsideNested = mistake("SQLDB was used while a transaction that was begun on it was open; " +
+	errOutsideNested = mistake("the request's handle was used while a transaction that was begun on it was open; " +
 		"run the statement on that transaction, or end it first; " +
 		"if several goroutines write through GORM, set SkipDefaultTransaction")
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -12,69 +12,82 @@ import (
 // A savepoint is a nested transaction. One that is begun directly on the key's transaction
 // would be a real transaction on a pool, so it behaves like one as far as it can.
 type savepoint struct {
-	commitSQL string
-	name      string
-	closed    atomic.Bool
-}
+	outermost       *savepoint // This is the savepoint itself, or the one that it was begun in.
+	name, commitSQL string
 
-var savepointCount atomic.Int64
+	// shared means that a statement of another transaction ran while this one was open. On a
+	// pool, that statement would survive this one's rollback. Here it cannot.
+	shared bool
+}
 
 // Begin starts a nested transaction.
 func (t guardedTx) Begin(ctx context.Context) (pgx.Tx, error) { return t.begin(ctx, "") }
 
 // begin starts a nested transaction, whose Commit first runs the SQL in beforeCommit.
 func (t guardedTx) begin(ctx context.Context, beforeCommit string) (pgx.Tx, error) {
-	name := fmt.Sprint("nested_", savepointCount.Add(1))
-	beginSQL, commitSQL := "SAVEPOINT "+name, beforeCommit+"RELEASE "+name
+	g, depth := t.guard, 0
+	g.locked(func() { depth = len(g.open) + 1 })
 
-	var depth int
-	t.guard.locked(func() { depth = t.guard.nested + 1 })
+	s := &savepoint{name: fmt.Sprint("nested_", depth)}
+	beginSQL := "SAVEPOINT " + s.name
 	if t.savepoint == nil {
+		s.outermost = s
 		beginSQL += "; " + saveSettings(depth)
-		commitSQL += "; " + restoreSettings(depth)
+		beforeCommit += runDeferredTriggers(depth) + "; " + restoreSettings(depth) + "; "
+	} else {
+		s.outermost = t.savepoint.outermost
 	}
+	s.commitSQL = beforeCommit + "RELEASE " + s.name
+
 	if _, err := t.Exec(ctx, beginSQL); err != nil {
 		return nil, err
 	}
-	t.guard.locked(func() { t.guard.nested++ })
-	return guardedTx{guard: t.guard, savepoint: &savepoint{name: name, commitSQL: commitSQL}}, nil
+	g.locked(func() { g.open = append(g.open, s) })
+	return guardedTx{guard: g, savepoint: s}, nil
 }
 
 // Commit keeps the writes of a nested transaction. If it fails, it undoes them.
 func (t guardedTx) Commit(ctx context.Context) error {
-	return t.end(func(outer guardedTx) error {
-		_, err := outer.Exec(ctx, t.savepoint.commitSQL)
-		if err != nil {
-			_ = t.savepoint.rollBack(ctx, outer) // If this fails, the guard lets no success commit.
-		}
-		if sqlState(err) == "25P02" { // An earlier statement had failed.
-			return pgx.ErrTxCommitRollback
-		}
-		return err
-	})
+	if t.savepoint == nil { // A commit by the work would move the money while the key had no response.
+		return errNotNested
+	}
+	_, err := t.Exec(ctx, t.savepoint.commitSQL)
+	if err == nil {
+		t.guard.close(t.savepoint, false)
+		return nil
+	}
+	_ = t.Rollback(ctx)           // If this fails, the guard lets no success commit.
+	if sqlState(err) == "25P02" { // An earlier statement had failed.
+		return pgx.ErrTxCommitRollback
+	}
+	return err
 }
 
 // Rollback undoes the writes of a nested transaction.
 func (t guardedTx) Rollback(ctx context.Context) error {
-	return t.end(func(outer guardedTx) error { return t.savepoint.rollBack(ctx, outer) })
+	if t.savepoint == nil {
+		return errNotNested
+	}
+	defer t.guard.close(t.savepoint, true)
+	_, err := t.Exec(context.WithoutCancel(ctx), "ROLLBACK TO "+t.savepoint.name+"; RELEASE "+t.savepoint.name)
+	return err
 }
 
 var errNotNested = errors.New("only Store.Do may end this transaction")
 
-func (t guardedTx) end(how func(outer guardedTx) error) error {
-	if t.savepoint == nil { // A commit by the work would move the money while the key had no response.
-		return errNotNested
+// close forgets a savepoint that has ended. PostgreSQL has also ended every later one. If
+// that has affected another transaction, the result differs from a pool's, so it must not commit.
+func (g *guard) close(s *savepoint, rolledBack bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	i := slices.Index(g.open, s)
+	if i < 0 {
+		return
 	}
-	if t.savepoint.closed.Swap(true) {
-		return pgx.ErrTxClosed
+	if (rolledBack && s.shared) || g.open[len(g.open)-1].outermost != s.outermost {
+		g.successFailure = errOutsideNested
 	}
-	defer t.guard.locked(func() { t.guard.nested-- })
-	return how(guardedTx{guard: t.guard})
-}
-
-func (s *savepoint) rollBack(ctx context.Context, outer guardedTx) error {
-	_, err := outer.Exec(context.WithoutCancel(ctx), "ROLLBACK TO "+s.name+"; RELEASE "+s.name)
-	return err
+	g.open = g.open[:i]
 }
 
 // A real COMMIT ends the effect of SET LOCAL, and the end of a savepoint does not. So these
@@ -94,4 +107,17 @@ func restoreSettings(depth int) string {
 		SELECT set_config(key, value, key IN ('synchronous_commit', 'statement_timeout'))
 		FROM json_each_text(current_setting('idempotency.settings_%d')::json)
 		WHERE current_setting(key) <> value`, depth)
+}
+
+// A deferred trigger must run with the role and the search_path of its own transaction.
+// So if either is about to be restored, this runs those triggers first.
+func runDeferredTriggers(depth int) string {
+	return fmt.Sprintf(`
+		DO $$ BEGIN
+			IF EXISTS (SELECT FROM json_each_text(current_setting('idempotency.settings_%d')::json)
+			           WHERE key IN ('role', 'search_path') AND current_setting(key) <> value) THEN
+				SET CONSTRAINTS ALL IMMEDIATE;
+				SET CONSTRAINTS ALL DEFERRED;
+			END IF;
+		END $$`, depth)
 }

@@ -50,12 +50,15 @@ func (s sqlStmt) runAlone(statement func(pgx.Tx) error) error {
 	defer d.statement.Unlock()
 
 	d.mu.Lock()
-	outside := d.nested != nil && d.nested.conn != s.conn
+	nested := d.nested
 	d.mu.Unlock()
-	if outside {
-		return d.tx.guard.fail(errOutsideNested)
+	switch {
+	case nested == nil:
+		return statement(d.tx)
+	case nested.conn == s.conn:
+		return statement(nested.savepoint)
 	}
-	return statement(d.tx)
+	return d.tx.guard.fail(errOutsideNested)
 }
 
 func appendValues(list []any, args []driver.NamedValue) []any {

@@ -32,6 +32,9 @@ type Config struct {
 	Timeout time.Duration
 
 	// Isolation is the transaction's level. If it is empty, the database's default applies.
+	// It applies to every statement of the handler, so make one Store for each level that your
+	// routes need. At a strict level, the snapshot is taken before the handler runs, so even a
+	// LOCK TABLE as its first statement does not show newer rows.
 	Isolation pgx.TxIsoLevel
 
 	// KeyOptional is for the time while your clients learn to send keys. A request without
