@@ -31,10 +31,9 @@ type attempt struct {
 	refusal        refusal
 }
 
-// A refusal is the value of the order's refusal column. It says whether the supplier has
-// refused the order, and whether that is enough for a refund. The column can also hold
-// "doubtful". That means that the supplier refused one attempt, but another attempt may have
-// bought a voucher. Both "final" and "doubtful" end the retry period.
+// A refusal is the value of the order's refusal column. The column is NULL until the supplier
+// refuses the order. It is then "final" if a refund is safe. It is "doubtful" if another
+// attempt may have bought a voucher. Both "final" and "doubtful" end the retry period.
 type refusal string
 
 const (
@@ -67,9 +66,9 @@ func (w *Worker) recordAttempt(ctx context.Context, job Job) (a attempt, err err
 	return a, nil
 }
 
-// recordResponse saves a summary of the response in last_answer, which operators see. The
-// response to a void says little about the problem. So last_answer then also repeats
-// issue_answer, which is the last response to a request for the voucher.
+// recordResponse saves a summary of the response in last_answer, which operators see.
+// issue_answer holds the newest response to Issue. The response to Void says little about the
+// problem. So after a call of Void, last_answer shows both responses.
 //
 // recordResponse also decides whether a refusal is final. It reads the number of attempts only
 // now, because another worker may have started a second attempt during our call.

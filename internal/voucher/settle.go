@@ -34,8 +34,9 @@ func Settle(ctx context.Context, tx pgx.Tx, job Job, decision Decision) error {
 	}
 
 	// The last condition applies to an operator's refund. It is allowed only before the first
-	// attempt, or after the last request for the voucher has ended. A delivery also updates
-	// last_answer, because an earlier response may have quoted the code.
+	// attempt, or after the last request for the voucher has ended. A delivery also removes the
+	// voucher's code from last_answer. An earlier response may have contained the code, and
+	// operators must not see it.
 	var productID string
 	var price int64
 	err = tx.QueryRow(ctx, `/* settle the order */

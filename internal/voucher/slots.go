@@ -7,9 +7,9 @@ const maxSlots = 100
 
 // slots counts the running attempts of each SKU, which is the supplier's id for a product.
 //
-// If the calls for one SKU hang, they must not fill every slot. So a SKU gets another
-// slot only while it uses fewer slots than are free. One busy SKU can then use half of
-// the slots, and two busy SKUs can use a third each.
+// If the calls for one SKU hang, they must not fill every slot. So a SKU gets another slot
+// only if its own count is lower than the number of free slots. One busy SKU can then use half
+// of the slots, and two busy SKUs can use a third each.
 type slots struct {
 	mu    sync.Mutex
 	used  int
@@ -30,8 +30,9 @@ func (s *slots) available() (n int, skip []string) {
 			busiest = max(busiest, used)
 		}
 	}
-	// Each new attempt adds one to its SKU's count, and takes one from the free slots. So the
-	// difference between the two shrinks by two.
+	// Each new attempt adds one to its SKU's count, and takes one from the free slots. So each
+	// attempt reduces free - busiest by 2. The worker can start half that many attempts, rounded
+	// up.
 	return (free - busiest + 1) / 2, skip
 }
 

@@ -29,10 +29,10 @@ var errNeedsVoid = errors.New("the supplier refused a repeated request, so only 
 // stay debited, and the worker makes another attempt later. Attempts may even
 // overlap, because the supplier issues at most one voucher for a reference.
 func (w *Worker) Fulfil(ctx context.Context, job Job) error {
-	// 1. Record the attempt, with the time by which its call will have ended. After
-	// that time, an operator may refund the order. If this server froze and made its
-	// call later, it would buy a voucher for a refunded order. So callCtx ends by the
-	// recorded time, and a later call is never sent.
+	// 1. Record the attempt, with the time by which its call will have ended. After that time, an
+	// operator may refund the order. If this server froze and made its call later, it would buy a
+	// voucher for a refunded order. So callCtx expires no later than the recorded time. If the
+	// server wakes up after that, it does not make the call.
 	callCtx, cancel := context.WithTimeout(ctx, w.callLimit())
 	defer cancel()
 	attempt, err := w.recordAttempt(ctx, job)
@@ -47,7 +47,7 @@ func (w *Worker) Fulfil(ctx context.Context, job Job) error {
 		return w.settle(ctx, job, Decision{Outcome: Refused})
 	case attempt.asking:
 		decision, err = w.supplier.Issue(callCtx, attempt.reference, attempt.sku)
-	default: // A refund is not safe yet, because an earlier request may still reach the supplier.
+	default: // The retry period is over. An earlier request may still arrive, so a refund needs a void.
 		decision, err = w.supplier.Void(callCtx, attempt.reference)
 	}
 	w.config.Observe(decision.Outcome)
