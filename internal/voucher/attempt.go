@@ -11,9 +11,9 @@ import (
 	"example.com/pointshop/internal/database"
 )
 
-// The retry period is the time during which the shop asks for an order's voucher.
-// It starts with the first attempt, and ends at the order's asking_until. These SQL
-// conditions say how far an order has come.
+// The retry period is the time during which the shop asks for an order's voucher. It starts
+// with the first attempt, and ends at the order's asking_until. Each of these SQL conditions
+// describes one stage of a pending order.
 const (
 	// No attempt has been recorded.
 	neverAsked = `(asking_until IS NULL)`
@@ -67,11 +67,12 @@ func (w *Worker) recordAttempt(ctx context.Context, job Job) (a attempt, err err
 }
 
 // recordResponse saves a summary of the response in last_answer, which operators see.
-// issue_answer holds the newest response to Issue. The response to Void says little about the
-// problem. So after a call of Void, last_answer shows both responses.
+// issue_answer holds the newest response to Issue. The response to Void does not tell an
+// operator why Issue failed. So after a call of Void, last_answer shows both responses.
 //
-// recordResponse also decides whether a refusal is final. It reads the number of attempts only
-// now, because another worker may have started a second attempt during our call.
+// recordResponse also decides whether a refusal is final. A refusal is final only if there was
+// one attempt. Another worker may have started a second attempt during our call, so the
+// attempts are counted after the call.
 func (w *Worker) recordResponse(ctx context.Context, job Job, a attempt, decision Decision) (r refusal, err error) {
 	err = database.Transact(ctx, w.pool, func(tx pgx.Tx) error {
 		return tx.QueryRow(ctx, `/* record the response */
@@ -96,7 +97,8 @@ func OldestPending(ctx context.Context, db database.Reader) (age time.Duration, 
 	return age, err
 }
 
-// AwaitingOperator counts the pending orders that only a void or an operator can end.
+// AwaitingOperator counts the pending orders for which the shop has finished asking. Each one
+// needs a void or an operator.
 func AwaitingOperator(ctx context.Context, db database.Reader) (n int64, err error) {
 	err = db.QueryRow(ctx, `SELECT count(*) FROM orders WHERE status = 'pending' AND `+doneAsking).Scan(&n)
 	return n, err

@@ -71,15 +71,15 @@ func backoff(err error, earlierAttempts int, retryPeriodLeft time.Duration) time
 	if errors.Is(err, errNeedsVoid) {
 		return 0
 	}
-	// The wait doubles from a second to about a minute. Part of it is random, so that
-	// orders which failed together do not all return together.
+	// The wait doubles from a second to about a minute. Part of the wait is random, so that
+	// orders which failed together are not all attempted together again.
 	wait := min(time.Second<<min(earlierAttempts, 6), 48*time.Second)
 	wait += rand.N(wait / 4)
 	if retryPeriodLeft > 0 {
 		wait = min(wait, retryPeriodLeft) // Ask for the void as soon as the retry period ends.
 	}
 	if unclear, ok := errors.AsType[unclearResponse](err); ok {
-		wait = max(wait, min(unclear.retryAfter, 24*time.Hour)) // A longer Retry-After is surely a mistake.
+		wait = max(wait, min(unclear.retryAfter, 24*time.Hour)) // A Retry-After of more than a day is surely a mistake.
 	}
 	return wait
 }
@@ -88,9 +88,9 @@ func backoff(err error, earlierAttempts int, retryPeriodLeft time.Duration) time
 // long time before its attempt starts. Its retry period could run out during that wait.
 // So this function regularly adds the waiting time to the retry period.
 //
-// The loop runs once per interval, and adds at most that much time. So if all servers are down
-// for hours, those hours are not added. A period that has ended is never extended, because an
-// operator may already be refunding the order.
+// The loop runs once per interval. Each run adds at most one interval to the retry period. So
+// if all servers are down for hours, those hours are not added. A period that has ended is
+// never extended, because an operator may already be refunding the order.
 func (w *Worker) extendRetryPeriods(ctx context.Context) {
 	interval := max(w.config.Patience/100, pollInterval)
 	for next := time.Now().Add(interval); sleep(ctx, time.Until(next)); next = next.Add(interval) {

@@ -33,10 +33,11 @@ func Settle(ctx context.Context, tx pgx.Tx, job Job, decision Decision) error {
 		account.Actor = decision.Operator
 	}
 
-	// The last condition applies to an operator's refund. It is allowed only before the first
-	// attempt, or after the last request for the voucher has ended. A delivery also removes the
-	// voucher's code from last_answer. An earlier response may have contained the code, and
-	// operators must not see it.
+	// Operators must not see a voucher's code, but an earlier response may have contained it.
+	// So when the order is delivered, the SET clause removes the code from last_answer.
+	//
+	// The last line of the WHERE clause limits an operator's refund. That refund is allowed
+	// only before the first attempt, or when the shop has finished asking for the voucher.
 	var productID string
 	var price int64
 	err = tx.QueryRow(ctx, `/* settle the order */

@@ -16,8 +16,8 @@ type slots struct {
 	bySKU map[string]int
 }
 
-// available returns how many orders the worker may take now, and the SKUs that it must skip.
-// Even if all n orders have the same SKU, that SKU stays within its share.
+// available returns how many orders the worker may take now, and the SKUs that it must skip. n
+// is small enough that the rule above holds, even if all n orders have the same SKU.
 func (s *slots) available() (n int, skip []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -31,8 +31,8 @@ func (s *slots) available() (n int, skip []string) {
 		}
 	}
 	// Each new attempt adds one to its SKU's count, and takes one from the free slots. So each
-	// attempt reduces free - busiest by 2. The worker can start half that many attempts, rounded
-	// up.
+	// attempt reduces free - busiest by 2. The worker can therefore start (free - busiest) / 2
+	// attempts, rounded up.
 	return (free - busiest + 1) / 2, skip
 }
 

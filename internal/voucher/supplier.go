@@ -92,8 +92,9 @@ func (s *Supplier) post(ctx context.Context, path, key string, body any) respons
 	request.Header.Set("Authorization", "Bearer "+s.token)
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Idempotency-Key", key)
-	// When a connection breaks, net/http may resend a request that has this header. The
-	// shop would not count that attempt. Without GetBody, net/http cannot resend.
+	// When a connection breaks, net/http may resend a request that has an Idempotency-Key. The
+	// shop would not know of that extra attempt. So GetBody is set to nil, which stops net/http
+	// from resending.
 	request.GetBody = nil
 
 	received, err := s.client.Do(request)

@@ -25,14 +25,14 @@ type Job struct{ Member, OrderID string }
 
 var errNeedsVoid = errors.New("the supplier refused a repeated request, so only a void can end the order")
 
-// Fulfil makes one attempt to deliver or refund an order. After an error, the points
-// stay debited, and the worker makes another attempt later. Attempts may even
-// overlap, because the supplier issues at most one voucher for a reference.
+// Fulfil makes one attempt to deliver or refund an order. After an error, the points stay
+// debited, and the worker makes another attempt later. It is safe for two attempts to run at
+// the same time, because the supplier issues at most one voucher for a reference.
 func (w *Worker) Fulfil(ctx context.Context, job Job) error {
-	// 1. Record the attempt, with the time by which its call will have ended. After that time, an
-	// operator may refund the order. If this server froze and made its call later, it would buy a
-	// voucher for a refunded order. So callCtx expires no later than the recorded time. If the
-	// server wakes up after that, it does not make the call.
+	// 1. Record the attempt and the deadline of its call. After that deadline, an operator may
+	// refund the order. If this server froze and made its call later, it would buy a voucher for
+	// a refunded order. So callCtx expires no later than the recorded deadline. If the server
+	// wakes up after that, it does not make the call.
 	callCtx, cancel := context.WithTimeout(ctx, w.callLimit())
 	defer cancel()
 	attempt, err := w.recordAttempt(ctx, job)
@@ -61,7 +61,7 @@ func (w *Worker) Fulfil(ctx context.Context, job Job) error {
 	case err != nil || recordErr != nil:
 		return fmt.Errorf("ask the supplier about %s: %w", attempt.reference, errors.Join(err, recordErr))
 	case decision.Outcome == Refused && refusal != finalRefusal:
-		return errNeedsVoid // The refusal may only mean "I have seen this reference before".
+		return errNeedsVoid // An earlier attempt may have bought the voucher.
 	case refusal != notRefused:
 		decision.Outcome = Refused // The void has confirmed an earlier refusal.
 	}

@@ -16,7 +16,8 @@ const (
 	pollInterval    = 250 * time.Millisecond
 	databaseTimeout = 10 * time.Second
 
-	// A server may have only four seconds to shut down. These limits fit in that time.
+	// With the smallest REQUEST_TIMEOUT, a server has only four seconds to shut down. The next
+	// three limits fit in that time.
 	cancelAttemptsAfter = 2 * time.Second
 	stopLimit           = 3 * time.Second
 	closeLimit          = 500 * time.Millisecond
@@ -66,8 +67,8 @@ func (w *Worker) Wake() {
 	}
 }
 
-// Run works until ctx ends. Running attempts then get a short time to finish. If one
-// is cancelled, another server repeats it, or this server does after its restart.
+// Run works until ctx ends. Running attempts then get a short time to finish. If an attempt is
+// cancelled, its order becomes due again later.
 func (w *Worker) Run(ctx context.Context) {
 	workCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	w.running.Go(func() {
