@@ -30,9 +30,9 @@ func (s *slots) available() (n int, skip []string) {
 			busiest = max(busiest, used)
 		}
 	}
-	// Each new attempt adds one to its SKU's count, and takes one from the free slots. So each
-	// attempt reduces free - busiest by 2. The worker can therefore start (free - busiest) / 2
-	// attempts, rounded up.
+	// In the worst case, all new attempts have the busiest SKU. Each attempt then gives that SKU
+	// one more slot, and leaves one fewer slot free. So the two numbers become equal after half
+	// of their difference.
 	return (free - busiest + 1) / 2, skip
 }
 

@@ -7,7 +7,7 @@ import (
 	"unicode"
 )
 
-// The text in the constant hidden replaces a voucher's code in text that operators can read.
+// Operators see this in place of a voucher's code.
 const hidden = "[hidden]"
 
 // The supplier's reason may quote a code, as in "already issued as AB12-CD34". Text is

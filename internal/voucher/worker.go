@@ -16,8 +16,9 @@ const (
 	pollInterval    = 250 * time.Millisecond
 	databaseTimeout = 10 * time.Second
 
-	// With the smallest REQUEST_TIMEOUT, a server has only four seconds to shut down. The next
-	// three limits fit in that time.
+	// With the smallest REQUEST_TIMEOUT, a server has only four seconds to shut down. The worker
+	// needs at most 3.5 s. It waits up to 3 s for its attempts, and cancels them after the first
+	// 2 s. It then waits up to 0.5 s for its pool to close.
 	cancelAttemptsAfter = 2 * time.Second
 	stopLimit           = 3 * time.Second
 	closeLimit          = 500 * time.Millisecond
