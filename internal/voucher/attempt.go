@@ -66,9 +66,10 @@ func (w *Worker) recordAttempt(ctx context.Context, job Job) (a attempt, err err
 	return a, nil
 }
 
-// recordResponse saves a summary of the response in last_answer, which operators see.
-// issue_answer holds the newest response to Issue. The response to Void does not tell an
-// operator why Issue failed. So after a call of Void, last_answer shows both responses.
+// recordResponse saves a summary of the response in last_answer, which operators see. An
+// operator always needs to know why the request for the voucher failed. So that response is
+// also kept in issue_answer. When the shop later asks for a void, last_answer shows both
+// responses.
 //
 // recordResponse also decides whether a refusal is final. A refusal is final only if there was
 // one attempt. Another worker may have started a second attempt during our call, so the

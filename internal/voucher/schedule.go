@@ -14,11 +14,12 @@ import (
 	"example.com/pointshop/internal/database"
 )
 
-// takeDueOrders takes orders by moving their next_try_at into the future. Other servers
-// then leave them alone. If this server dies, the orders simply become due again.
+// takeDueOrders reserves due orders for this server. To do that, it moves their next_try_at
+// into the future. Other servers then leave them alone. If this server dies, the orders simply
+// become due again.
 //
-// It visits the products in random order, so that one product's backlog cannot keep
-// the others waiting. SKIP LOCKED skips the rows that another server is taking right now.
+// It visits the products in random order, so that one product's backlog cannot keep the others
+// waiting. SKIP LOCKED skips the rows that another server is reserving right now.
 const takeDueOrders = `/* take due orders */
 	WITH due AS MATERIALIZED (
 		SELECT oldest.member_id, oldest.id, product.voucher_sku
@@ -46,7 +47,7 @@ type dueOrder struct {
 	RetryPeriodLeft time.Duration
 }
 
-// takeDue takes up to limit due orders, but none of the SKUs in skip.
+// takeDue reserves up to limit due orders, but none of the SKUs in skip.
 func (w *Worker) takeDue(ctx context.Context, limit int, skip []string) (due []dueOrder, err error) {
 	err = w.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		rows, _ := tx.Query(ctx, takeDueOrders, skip, limit, w.attemptLimit(), w.config.Patience)

@@ -16,9 +16,9 @@ import (
 // ended, or an operator asked for a refund while the shop is still asking for the voucher.
 var ErrNotSettled = errors.New("the order cannot be settled now")
 
-// Settle ends a pending order: it delivers the code, or it refunds the points. Both
-// workers and operators use it. If several try at once, only the first one finds the
-// order still pending.
+// Settle ends a pending order: it delivers the code, or it refunds the points. Both workers
+// and operators use it. If several try at the same time, only the first one finds the order
+// still pending.
 func Settle(ctx context.Context, tx pgx.Tx, job Job, decision Decision) error {
 	status, reason, err := decision.orderStatus()
 	if err != nil {
@@ -83,8 +83,9 @@ func (d Decision) orderStatus() (status, reason string, err error) {
 // settle runs [Settle] for the worker, in a transaction of its own.
 func (w *Worker) settle(ctx context.Context, job Job, decision Decision) error {
 	err := database.Transact(ctx, w.pool, func(tx pgx.Tx) error {
-		// A few refunds that wait for a locked account or product could hold all of the
-		// worker's connections. So a refund fails quickly, and a later attempt repeats it.
+		// A few refunds that wait for a locked account or product could hold all of the worker's
+		// connections. So a refund waits at most 50 ms for a lock. If it does not get the lock, it
+		// fails, and the worker tries again later.
 		if decision.Outcome != Issued {
 			if _, err := tx.Exec(ctx, `/* limit the wait for locks */ SET LOCAL lock_timeout = '50ms'`); err != nil {
 				return err

@@ -16,8 +16,8 @@ type slots struct {
 	bySKU map[string]int
 }
 
-// available returns how many orders the worker may take now, and the SKUs that it must skip. n
-// is small enough that the rule above holds, even if all n orders have the same SKU.
+// available returns how many orders the worker may reserve now, and the SKUs that it must
+// skip. n is small enough that the rule above holds, even if all n orders have the same SKU.
 func (s *slots) available() (n int, skip []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -30,9 +30,9 @@ func (s *slots) available() (n int, skip []string) {
 			busiest = max(busiest, used)
 		}
 	}
-	// In the worst case, all new attempts have the busiest SKU. Each attempt then gives that SKU
-	// one more slot, and leaves one fewer slot free. So the two numbers become equal after half
-	// of their difference.
+	// For example, suppose that the busiest SKU uses 20 slots, and 80 slots are free. The worker
+	// may start 30 attempts. If they all have that SKU, the SKU then uses 50 slots, and 50 are
+	// free.
 	return (free - busiest + 1) / 2, skip
 }
 

@@ -29,10 +29,9 @@ var errNeedsVoid = errors.New("the supplier refused a repeated request, so only 
 // debited, and the worker makes another attempt later. It is safe for two attempts to run at
 // the same time, because the supplier issues at most one voucher for a reference.
 func (w *Worker) Fulfil(ctx context.Context, job Job) error {
-	// 1. Record the attempt and the deadline of its call. After that deadline, an operator may
-	// refund the order. If this server froze and made its call later, it would buy a voucher for
-	// a refunded order. So callCtx expires no later than the recorded deadline. If the server
-	// wakes up after that, it does not make the call.
+	// 1. Record the attempt and the deadline of its call. Suppose that this server freezes until
+	// after the deadline, and an operator refunds the order meanwhile. The server must not buy
+	// the voucher when it wakes up. callCtx has expired by then, so the call is never sent.
 	callCtx, cancel := context.WithTimeout(ctx, w.callLimit())
 	defer cancel()
 	attempt, err := w.recordAttempt(ctx, job)

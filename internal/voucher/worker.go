@@ -17,8 +17,8 @@ const (
 	databaseTimeout = 10 * time.Second
 
 	// With the smallest REQUEST_TIMEOUT, a server has only four seconds to shut down. The worker
-	// needs at most 3.5 s. It waits up to 3 s for its attempts, and cancels them after the first
-	// 2 s. It then waits up to 0.5 s for its pool to close.
+	// needs at most 3.5 s. It gives its attempts 2 s to finish. It then cancels them, and waits
+	// up to 1 s more for them to stop. Last, it waits up to 0.5 s for its pool to close.
 	cancelAttemptsAfter = 2 * time.Second
 	stopLimit           = 3 * time.Second
 	closeLimit          = 500 * time.Millisecond
@@ -102,7 +102,7 @@ func (w *Worker) startDueOrders(ctx context.Context) int {
 	var gap time.Duration // The time between two calls.
 	if w.config.Rate > 0 {
 		gap = time.Duration(float64(time.Second) / w.config.Rate)
-		limit = min(limit, 1+int(pollInterval/gap)) // Take only orders that can start soon.
+		limit = min(limit, 1+int(pollInterval/gap)) // Reserve only orders that can start soon.
 	}
 	due, err := w.takeDue(ctx, limit, skip)
 	if err != nil {
