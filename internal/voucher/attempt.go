@@ -67,9 +67,9 @@ func (w *Worker) recordAttempt(ctx context.Context, job Job) (a attempt, err err
 }
 
 // recordResponse saves a summary of the response in last_answer, which operators see. An
-// operator always needs to know why the request for the voucher failed. So that response is
-// also kept in issue_answer. When the shop later asks for a void, last_answer shows both
-// responses.
+// operator always needs to know why the request for the voucher failed. The response to that
+// request is therefore also kept in issue_answer. When the shop later asks for a void,
+// last_answer shows both responses.
 //
 // recordResponse also decides whether a refusal is final. A refusal is final only if there was
 // one attempt. Another worker may have started a second attempt during our call, so the

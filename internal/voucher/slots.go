@@ -7,9 +7,10 @@ const maxSlots = 100
 
 // slots counts the running attempts of each SKU, which is the supplier's id for a product.
 //
-// If the calls for one SKU hang, they must not fill every slot. So a SKU gets another slot
-// only if its own count is lower than the number of free slots. One busy SKU can then use half
-// of the slots, and two busy SKUs can use a third each.
+// If the calls for one SKU hang, they must not fill every slot. So the worker compares two
+// numbers: the slots that the SKU uses, and the slots that are free. The SKU gets another slot
+// only if the first number is smaller. For example, a SKU that runs alone stops at 50 used and
+// 50 free.
 type slots struct {
 	mu    sync.Mutex
 	used  int

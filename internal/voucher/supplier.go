@@ -107,8 +107,9 @@ func (s *Supplier) post(ctx context.Context, path, key string, body any) respons
 	return r
 }
 
-// safeToLog returns an error that cannot contain a voucher's code. The original
-// error might, because net/http quotes a response that it cannot parse.
+// safeToLog returns an error that cannot contain a voucher's code. The original error might
+// contain a code. When net/http cannot parse a response, it copies a part of that response
+// into its error.
 func safeToLog(err error) error {
 	if network, ok := errors.AsType[*net.OpError](err); ok {
 		return network

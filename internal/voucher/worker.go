@@ -16,9 +16,9 @@ const (
 	pollInterval    = 250 * time.Millisecond
 	databaseTimeout = 10 * time.Second
 
-	// With the smallest REQUEST_TIMEOUT, a server has only four seconds to shut down. The worker
-	// needs at most 3.5 s. It gives its attempts 2 s to finish. It then cancels them, and waits
-	// up to 1 s more for them to stop. Last, it waits up to 0.5 s for its pool to close.
+	// A server promises to shut down within a time limit, which can be as short as 4 s. The
+	// worker needs at most 3.5 s. It gives its attempts 2 s to finish. It then cancels them, and
+	// waits up to 1 s more for them to stop. Last, it waits up to 0.5 s for its pool to close.
 	cancelAttemptsAfter = 2 * time.Second
 	stopLimit           = 3 * time.Second
 	closeLimit          = 500 * time.Millisecond
