@@ -66,10 +66,10 @@ func (w *Worker) recordAttempt(ctx context.Context, job Job) (a attempt, err err
 	return a, nil
 }
 
-// recordResponse saves a summary of the response in last_answer, which operators see. An
-// operator always needs to know why the request for the voucher failed. The response to that
-// request is therefore also kept in issue_answer. When the shop later asks for a void,
-// last_answer shows both responses.
+// recordResponse saves a summary of the response in last_answer, which operators see. Each new
+// response replaces that summary. But operators still need to know why the voucher was not
+// issued. So issue_answer keeps the last response to a request for the voucher. After a
+// request for a void, last_answer shows both responses.
 //
 // recordResponse also decides whether a refusal is final. A refusal is final only if there was
 // one attempt. Another worker may have started a second attempt during our call, so the
