@@ -38,7 +38,7 @@ type refusal string
 
 const (
 	notRefused   refusal = ""
-	finalRefusal refusal = "final" // The supplier refused the only attempt, so no voucher exists.
+	finalRefusal refusal = "final" // There was one attempt, and the supplier refused it. So no voucher exists.
 )
 
 // callLimit is the longest time from the start of an attempt to the end of its call.
@@ -68,8 +68,9 @@ func (w *Worker) recordAttempt(ctx context.Context, job Job) (a attempt, err err
 
 // recordResponse saves a summary of the response in last_answer, which operators see. Each new
 // response replaces that summary. But operators still need to know why the voucher was not
-// issued. So issue_answer keeps the last response to a request for the voucher. After a
-// request for a void, last_answer shows both responses.
+// issued. So a second column, issue_answer, keeps the summary from [Supplier.Issue]. A call of
+// [Supplier.Void] does not change that column. After such a call, last_answer shows both
+// summaries.
 //
 // recordResponse also decides whether a refusal is final. A refusal is final only if there was
 // one attempt. Another worker may have started a second attempt during our call, so the
