@@ -66,11 +66,9 @@ func (w *Worker) recordAttempt(ctx context.Context, job Job) (a attempt, err err
 	return a, nil
 }
 
-// recordResponse saves a summary of the response in last_answer, which operators see. Each new
-// response replaces that summary. But operators still need to know why the voucher was not
-// issued. So a second column, issue_answer, keeps the summary from [Supplier.Issue]. A call of
-// [Supplier.Void] does not change that column. After such a call, last_answer shows both
-// summaries.
+// recordResponse saves a summary of the response in last_answer, which operators see. After a
+// call of [Supplier.Void], operators still need to know why [Supplier.Issue] failed. So the
+// summary from Issue is also kept in issue_answer, and is shown before the summary from Void.
 //
 // recordResponse also decides whether a refusal is final. A refusal is final only if there was
 // one attempt. Another worker may have started a second attempt during our call, so the

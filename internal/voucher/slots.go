@@ -18,7 +18,7 @@ type slots struct {
 }
 
 // available returns how many orders the worker may reserve now, and the SKUs that it must
-// skip. n is small enough that the rule above holds, even if all n orders have the same SKU.
+// skip. Even if all n orders have the same SKU, that SKU does not get too many slots.
 func (s *slots) available() (n int, skip []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

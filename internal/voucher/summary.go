@@ -14,8 +14,8 @@ const hidden = "[hidden]"
 // hidden if it matches both of these patterns. No pattern can catch every code.
 var (
 	// This matches three kinds of text. The first is at least three short groups, as in "AB12
-	// CD34 EF56". The second is neighbouring words that each have a digit. The third is a word of
-	// at least six characters.
+	// CD34 EF56". The second is several groups that each contain a digit, as in "1234 5678". The
+	// third is a word of at least six characters.
 	codeShape = regexp.MustCompile(`\b[A-Z\d]{4,5}( [A-Z\d]{4,5}){2,}\b|[\w-]*\d[\w-]*( [\w-]*\d[\w-]*)+|[A-Za-z\d-]{6,}`)
 	// This matches text with a digit, or groups of capital letters.
 	codeCharacters = regexp.MustCompile(`\d|^[A-Z]+([ -][A-Z]+)+$`)

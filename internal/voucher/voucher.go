@@ -42,7 +42,7 @@ func (w *Worker) Fulfil(ctx context.Context, job Job) error {
 	// 2. Call the supplier. The worker holds no database connection during the call.
 	var decision Decision
 	switch {
-	case attempt.refusal == finalRefusal: // An earlier attempt was refused, but its refund failed.
+	case attempt.refusal == finalRefusal: // The supplier has already refused, but our refund failed. No call is needed.
 		return w.settle(ctx, job, Decision{Outcome: Refused})
 	case attempt.asking:
 		decision, err = w.supplier.Issue(callCtx, attempt.reference, attempt.sku)
@@ -62,7 +62,7 @@ func (w *Worker) Fulfil(ctx context.Context, job Job) error {
 	case decision.Outcome == Refused && refusal != finalRefusal:
 		return errNeedsVoid // An earlier attempt may have bought the voucher.
 	case refusal != notRefused:
-		decision.Outcome = Refused // The void has confirmed an earlier refusal.
+		decision.Outcome = Refused // Even if a void ended the order, the reason is the refusal.
 	}
 	return w.settle(ctx, job, decision)
 }
