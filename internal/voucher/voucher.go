@@ -62,7 +62,7 @@ func (w *Worker) Fulfil(ctx context.Context, job Job) error {
 	case decision.Outcome == Refused && refusal != finalRefusal:
 		return errNeedsVoid // An earlier attempt may have bought the voucher.
 	case refusal != notRefused:
-		decision.Outcome = Refused // This makes cancel_reason supplier_refused, even if a void came later.
+		decision.Outcome = Refused // The supplier has refused this order, so the member is told that.
 	}
 	return w.settle(ctx, job, decision)
 }
