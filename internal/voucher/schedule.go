@@ -89,9 +89,9 @@ func backoff(err error, earlierAttempts int, retryPeriodLeft time.Duration) time
 // long time before its attempt starts. Its retry period could run out during that wait.
 // So this function regularly adds the waiting time to the retry period.
 //
-// By default, the loop runs every 9 seconds. Each run adds at most 9 seconds, so the time that
-// a server spends stopped is not added. A period that has ended is never extended, because an
-// operator may already be refunding the order.
+// By default, the loop runs every 9 seconds. Each run adds at most 9 seconds. So if the server
+// was down for ten minutes, its next run adds 9 seconds, and not ten minutes. A period that
+// has ended is never extended, because an operator may already be refunding the order.
 func (w *Worker) extendRetryPeriods(ctx context.Context) {
 	interval := max(w.config.Patience/100, pollInterval)
 	for next := time.Now().Add(interval); sleep(ctx, time.Until(next)); next = next.Add(interval) {

@@ -9,8 +9,8 @@ const maxSlots = 100
 //
 // If the calls for one SKU hang, they must not fill every slot. So the worker compares two
 // numbers: the slots that the SKU uses, and the slots that are free. The SKU gets another slot
-// only if the first number is smaller. For example, a SKU that runs alone stops at 50 used and
-// 50 free.
+// only if the first number is smaller. For example, if all attempts are for one SKU, that SKU
+// gets at most 50 slots. The other 50 slots stay free.
 type slots struct {
 	mu    sync.Mutex
 	used  int

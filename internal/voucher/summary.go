@@ -13,9 +13,8 @@ const hidden = "[hidden]"
 // The supplier's reason may quote a code, as in "already issued as AB12-CD34". Text is
 // hidden if it matches both of these patterns. No pattern can catch every code.
 var (
-	// This matches three kinds of text. The first is at least three short groups, as in "AB12
-	// CD34 EF56". The second is several groups that each contain a digit, as in "1234 5678". The
-	// third is a word of at least six characters.
+	// This matches text such as "AB12 CD34 EF56" or "1234 5678". It also matches any word of at
+	// least six characters.
 	codeShape = regexp.MustCompile(`\b[A-Z\d]{4,5}( [A-Z\d]{4,5}){2,}\b|[\w-]*\d[\w-]*( [\w-]*\d[\w-]*)+|[A-Za-z\d-]{6,}`)
 	// This matches text with a digit, or groups of capital letters.
 	codeCharacters = regexp.MustCompile(`\d|^[A-Z]+([ -][A-Z]+)+$`)

@@ -68,8 +68,8 @@ func (w *Worker) Wake() {
 	}
 }
 
-// Run works until ctx ends. Running attempts then get a short time to finish. If an attempt is
-// cancelled, its order becomes due again later.
+// Run works until ctx ends. After that, the attempts that have already started get a short
+// time to finish. If an attempt is cancelled, its order becomes due again later.
 func (w *Worker) Run(ctx context.Context) {
 	workCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	w.running.Go(func() {
