@@ -21,7 +21,7 @@ const (
 	service         = "service"
 	unprotected     = "unprotected"
 	lookUp          = "look up, then save"
-	processingFirst = "save `processing` first"
+	processingFirst = "commit the key first"
 	middleware      = "a 50 ms handler"
 	other           = "other server"
 
