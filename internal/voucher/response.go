@@ -92,8 +92,9 @@ func (r response) decide(call string, outcome Outcome) (Decision, error) {
 	return decision, nil
 }
 
-// unclearResponse is the error for a response whose outcome is unknown. It is logged,
-// so it holds nothing from the body.
+// unclearResponse is the error for a response whose outcome is unknown. This error goes into
+// the log. It must not include text from the body, because the body may contain a voucher's
+// code.
 type unclearResponse struct {
 	status     int
 	defect     string

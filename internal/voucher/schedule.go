@@ -47,7 +47,8 @@ type dueOrder struct {
 	RetryPeriodLeft time.Duration
 }
 
-// takeDue reserves up to limit due orders, but none of the SKUs in skip.
+// takeDue runs that statement. The parameter limit is the largest number of orders to reserve.
+// The parameter skip lists the SKUs to leave out.
 func (w *Worker) takeDue(ctx context.Context, limit int, skip []string) (due []dueOrder, err error) {
 	err = w.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		rows, _ := tx.Query(ctx, takeDueOrders, skip, limit, w.attemptLimit(), w.config.Patience)

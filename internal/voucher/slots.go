@@ -32,8 +32,8 @@ func (s *slots) available() (n int, skip []string) {
 		}
 	}
 	// For example, suppose that the busiest SKU uses 20 slots, and 80 slots are free. The worker
-	// may start 30 attempts. If they all have that SKU, the SKU then uses 50 slots, and 50 are
-	// free.
+	// may start (80 - 20) / 2 = 30 attempts. If they all have that SKU, the SKU then uses 50
+	// slots, and 50 are free.
 	return (free - busiest + 1) / 2, skip
 }
 

@@ -62,7 +62,7 @@ func (w *Worker) Fulfil(ctx context.Context, job Job) error {
 	case decision.Outcome == Refused && refusal != finalRefusal:
 		return errNeedsVoid // An earlier attempt may have bought the voucher.
 	case refusal != notRefused:
-		decision.Outcome = Refused // The supplier has refused this order, so the member is told that.
+		decision.Outcome = Refused // This attempt or an earlier one was refused. That is the reason for cancelling.
 	}
 	return w.settle(ctx, job, decision)
 }
