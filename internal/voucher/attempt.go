@@ -97,8 +97,8 @@ func OldestPending(ctx context.Context, db database.Reader) (age time.Duration, 
 	return age, err
 }
 
-// AwaitingOperator counts the pending orders for which the shop has finished asking. Each one
-// needs a void or an operator.
+// AwaitingOperator counts the orders that are still pending, although the shop has stopped
+// asking for their vouchers. Each one needs a void or an operator.
 func AwaitingOperator(ctx context.Context, db database.Reader) (n int64, err error) {
 	err = db.QueryRow(ctx, `SELECT count(*) FROM orders WHERE status = 'pending' AND `+doneAsking).Scan(&n)
 	return n, err
