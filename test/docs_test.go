@@ -50,11 +50,21 @@ func TestDocsPointAtFilesHeadingsAndTestsThatExist(t *testing.T) {
 			_, err := os.Stat(target)
 			assert.NoError(t, err, path)
 			if anchor != "" {
-				headings := strings.NewReplacer(" ", "-", "'", "", "`", "", ".", "").Replace(strings.ToLower(docs[target]))
-				assert.Contains(t, matches(`(?m)^#+-(.+)$`, headings), anchor, path)
+				assert.Contains(t, anchors(docs[target]), anchor, path)
 			}
 		}
 	}
+}
+
+// anchors names a page's headings as a code host does: in lower case, without punctuation,
+// and with hyphens for spaces.
+func anchors(page string) (names []string) {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	for _, heading := range matches(`(?m)^#+ (.+)$`, page) {
+		name := punctuation.ReplaceAllString(strings.ToLower(heading), "")
+		names = append(names, strings.ReplaceAll(name, " ", "-"))
+	}
+	return names
 }
 
 func TestDocsListEveryCodeAndSetting(t *testing.T) {
