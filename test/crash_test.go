@@ -63,7 +63,8 @@ func TestClientThatHangsUpDoesNotCostAConnection(t *testing.T) {
 
 func TestNeitherAHangUpNorTheDeadlineInterruptsCommit(t *testing.T) {
 	const timeout = 4 * time.Second
-	s := newShop(t, "REQUEST_TIMEOUT="+timeout.String())
+	s := newShop(t)
+	impatient := s.startImpatient(timeout, 2)
 	mug := order("ann", "K", "mug", 1)
 	s.exec(`
 		CREATE FUNCTION slow_commit() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0 AS $$
@@ -71,7 +72,7 @@ func TestNeitherAHangUpNorTheDeadlineInterruptsCommit(t *testing.T) {
 		CREATE CONSTRAINT TRIGGER slow_commit AFTER INSERT ON orders INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION slow_commit()`)
 	finishCommit := s.hold(`SELECT pg_advisory_xact_lock(1)`)
 	startCommit := s.stall("ann")
-	s.hangUpWhileWaiting(s.server, mug)
+	s.hangUpWhileWaiting(impatient, mug)
 
 	// COMMIT starts halfway to the deadline, and is still waiting well after it.
 	time.Sleep(timeout / 2)
@@ -163,13 +164,13 @@ func TestFrozenServerLosesItsKeyAndCannotCommitLater(t *testing.T) {
 	for _, frozenWhile := range []string{"holding its locks", "waiting on a lock"} {
 		t.Run(frozenWhile, func(t *testing.T) {
 			s := newShop(t)
-			frozen := s.start("REQUEST_TIMEOUT=2s")
+			frozen := s.startImpatient(2*time.Second, 2)
 			mug := order("ann", "K", "mug", 1)
 			release := s.hold(`SELECT FROM products FOR UPDATE`)
 			pending := frozen.sendAsync(mug)
 			s.awaitWaiting(1)
 
-			frozen.signal(syscall.SIGSTOP)
+			frozen.freeze()
 			s.expect(mug, "409 request_in_progress")
 			if frozenWhile == "waiting on a lock" {
 				s.awaitWaiting(0)

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -73,6 +74,19 @@ type server struct {
 func (s *shop) start(settings ...string) *server {
 	s.t.Helper()
 	return s.launch(settings...).ready()
+}
+
+// startImpatient starts a server with a short deadline, and waits until its whole pool is
+// open. A request waits only a tenth of the deadline for a connection, and a busy machine
+// may need longer than that to open one.
+func (s *shop) startImpatient(timeout time.Duration, poolSize int) *server {
+	s.t.Helper()
+	size := fmt.Sprint(poolSize)
+	// The server empties its pool as it starts, and the next health check fills it again.
+	address := withParams(s.databaseURL, "pool_max_conns", size, "pool_min_conns", size, "pool_health_check_period", "200ms")
+	srv := s.start("DATABASE_URL="+address, "REQUEST_TIMEOUT="+timeout.String(), withMetrics)
+	srv.awaitMetric("pool_idle_connections " + size)
+	return srv
 }
 
 // poolOf is the setting for a pool of that size.
@@ -142,6 +156,16 @@ func (srv *server) hasExited() bool {
 
 func (srv *server) signal(sig syscall.Signal) {
 	require.NoError(srv.t, srv.cmd.Process.Signal(sig))
+}
+
+// freeze returns once the server has stopped. On a busy machine, a process can go on
+// running for a moment after SIGSTOP was sent.
+func (srv *server) freeze() {
+	srv.signal(syscall.SIGSTOP)
+	var status syscall.WaitStatus
+	_, err := syscall.Wait4(srv.cmd.Process.Pid, &status, syscall.WUNTRACED, nil)
+	require.NoError(srv.t, err)
+	require.False(srv.t, status.Exited(), "the server ended instead of stopping")
 }
 
 func (srv *server) kill() {

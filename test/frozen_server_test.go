@@ -1,7 +1,6 @@
 package test
 
 import (
-	"syscall"
 	"testing"
 	"time"
 
@@ -14,7 +13,7 @@ import (
 func TestFrozenServerFreesAllItsKeysWithinOneAndAHalfTimeouts(t *testing.T) {
 	const orders, timeout = 6, 4 * time.Second
 	s := newShop(t)
-	frozen := s.start("REQUEST_TIMEOUT="+timeout.String(), s.poolOf(16))
+	frozen := s.startImpatient(timeout, 16)
 	for i := range orders {
 		s.join(numbered("member", i), 100)
 	}
@@ -23,7 +22,7 @@ func TestFrozenServerFreesAllItsKeysWithinOneAndAHalfTimeouts(t *testing.T) {
 		frozen.sendAsync(order(numbered("member", i), "K", "mug", 1))
 	}
 	s.awaitWaiting(orders)
-	frozen.signal(syscall.SIGSTOP)
+	frozen.freeze()
 	start := time.Now()
 	release()
 

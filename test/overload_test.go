@@ -84,7 +84,7 @@ func TestOfTwoCopiesInAStuckQueueOneIsToldToResend(t *testing.T) {
 
 func TestRequestThatGetsNoSlotHasWrittenNothing(t *testing.T) {
 	s := newShop(t)
-	impatient := s.start("REQUEST_TIMEOUT=2s", withMetrics)
+	impatient := s.startImpatient(4*time.Second, 8)
 	release := s.stall("ann")
 	answers := race(6, func(i int) request { return order("ann", numbered("K", i), "mug", 1) }, impatient)
 	release()

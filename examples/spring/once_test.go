@@ -62,6 +62,8 @@ func TestFrozenServerLosesItsKeyToAnother(t *testing.T) {
 	go func() { first <- frozen.order("K", "quantity=1") }()
 	s.awaitHeldOrder()
 	require.NoError(t, frozen.java.Process.Signal(syscall.SIGSTOP))
+	_, err := syscall.Wait4(frozen.java.Process.Pid, nil, syscall.WUNTRACED, nil) // This waits until it has stopped.
+	require.NoError(t, err)
 	got := other.order("K", "quantity=1")
 	assert.Equal(t, inProgress, got)
 	release()
